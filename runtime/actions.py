@@ -1,0 +1,84 @@
+"""What a moderator can have the bot do. Doing one twice has the effect of doing it once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar
+
+from townhall.runtime.chat import Member
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Messages that are already gone count as deleted."""
+
+    ability: ClassVar = "delete"
+    message_ids: tuple[str, ...]
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Mute:
+    """With no `until`, for as long as the platform allows."""
+
+    ability: ClassVar = "mute"
+    member: Member
+    until: datetime | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unmute:
+    ability: ClassVar = "mute"
+    member: Member
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Kick:
+    ability: ClassVar = "kick"
+    member: Member
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Ban:
+    """It lasts until an `Unban`; schedule one for a timed ban."""
+
+    ability: ClassVar = "ban"
+    member: Member
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unban:
+    ability: ClassVar = "ban"
+    member: Member
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Slowmode:
+    ability: ClassVar = "slowmode"
+    seconds: int
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    """Stops ordinary members from writing in the channel."""
+
+    ability: ClassVar = "lock"
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unlock:
+    """Puts back the permissions that `Lock` found."""
+
+    ability: ClassVar = "lock"
+    reason: str = ""
+
+
+Action = Delete | Mute | Unmute | Kick | Ban | Unban | Slowmode | Lock | Unlock

@@ -1,0 +1,177 @@
+"""The seam between Townhall and a platform. An adapter translates; it neither retries, paces nor judges."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+
+from townhall.runtime.actions import Action
+from townhall.runtime.chat import Attachment, Event, Member, Message, Place
+from townhall.runtime.outgoing import Button, File
+from townhall.runtime.rights import Standing
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.commands import Command
+    from townhall.runtime.store.items import Store
+
+Ability = Literal[
+    "edit", "ephemeral", "history", "files", "safe_resend", "delete", "mute", "kick", "ban", "slowmode", "lock"
+]
+
+
+class PlatformError(Exception):
+    """A request to the platform did not succeed."""
+
+
+class RetryLater(PlatformError):
+    """Nothing happened. `seconds` is the wait that the platform asked for, if it did."""
+
+    def __init__(self, why: str, seconds: float | None = None) -> None:
+        super().__init__(why)
+        self.seconds = seconds
+
+
+class Unconfirmed(PlatformError):
+    """The request left, and no answer came: it may have taken effect."""
+
+
+class Refused(PlatformError):
+    """Nothing happened, and trying again will not help. The text is fit to show to a moderator."""
+
+
+class Unsupported(Refused):
+    """This platform cannot do that."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    """One message's worth of text: in the platform's markup, without any, and the ids that it may ping."""
+
+    text: str
+    plain: str
+    mentions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One message to send."""
+
+    place: Place
+    nonce: str
+    body: Rendered
+    buttons: tuple[Button, ...] = ()
+    files: tuple[File, ...] = ()
+    reply_to: str = ""
+    token: str = ""
+    """The token of the command or button press that this answers."""
+    only_for: str = ""
+    """The id of the one member who may see it: send it as an ephemeral message, or else as a DM."""
+    maybe_sent: bool = False
+    """An earlier try may have arrived."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """At most `count` sends and edits in any `seconds`, for each `scope`."""
+
+    count: int
+    seconds: float
+    scope: Literal["chat", "group", "bot"]
+
+
+@dataclass(frozen=True, slots=True)
+class PlaceInfo:
+    name: str
+    is_public: bool
+    """Whether every member of the space can read it."""
+
+
+class Host(Protocol):
+    """What a running adapter is given."""
+
+    @property
+    def commands(self) -> Sequence[Command]: ...
+
+    def state(self, platform: str) -> Store:
+        """The adapter's own storage, for cursors and the like."""
+
+    async def accept(self, *events: Event) -> None:
+        """Commit events. Only once this returns may the platform be told that we have them."""
+
+
+class Adapter(ABC):
+    platform: str
+    abilities: frozenset[Ability] = frozenset()
+    rates: ClassVar[tuple[Rate, ...]] = ()
+    typing_seconds: ClassVar[float | None] = None
+    """How long a typing sign lasts, where there is one."""
+    command_prefix: ClassVar[str] = "/"
+    is_local: ClassVar[bool] = False
+    """Whoever speaks here is the operator."""
+
+    def __init__(self) -> None:
+        self.ready = asyncio.Event()
+        """Set once requests can be made."""
+        self.problem: str | None = "not connected yet"
+        """Why events are not arriving, or None while they are."""
+
+    @abstractmethod
+    async def run(self, host: Host) -> None:
+        """Connect and report events until cancelled. Raise `SetupError` for what a retry cannot mend."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what sending needs. It is called after `run` has ended and the outbox has drained."""
+
+    @abstractmethod
+    def render(self, markdown: str) -> list[Rendered]: ...
+
+    @abstractmethod
+    async def send(self, part: Part) -> str:
+        """Return the new message's id, or "" where it cannot be addressed again."""
+
+    async def edit(self, message_id: str, part: Part) -> None:
+        raise Unsupported(f"{self.platform} cannot edit messages")
+
+    async def retract(self, place: Place, message_id: str) -> None:
+        """Delete one of the bot's own messages."""
+        raise Unsupported(f"{self.platform} cannot take messages back")
+
+    async def typing(self, place: Place) -> None:
+        raise Unsupported(f"{self.platform} has no typing sign")
+
+    @abstractmethod
+    async def standing(self, place: Place, member_id: str) -> Standing | None:
+        """The member's position now, or None when they are not in the space."""
+
+    async def member(self, place: Place, member_id: str) -> Member | None:
+        """Look someone up by id."""
+        return None
+
+    async def direct(self, member_id: str) -> Place:
+        """The DM with a member."""
+        return Place(self.platform, "", member_id)
+
+    async def describe(self, place: Place) -> PlaceInfo:
+        return PlaceInfo(place.channel, is_public=False)
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        return None
+
+    def chat_of(self, place: Place) -> str:
+        """What the platform counts send rates by."""
+        return place.channel_key
+
+    async def act(self, place: Place, action: Action) -> None:
+        raise Unsupported(f"{self.platform} does not let bots {action.ability}")
+
+    async def history(self, place: Place, *, after: datetime | None, limit: int) -> list[Message]:
+        """The newest `limit` messages since `after`, oldest first."""
+        raise Unsupported(f"{self.platform} does not show bots its history")
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        """Fetch from the platform's own file hosts, and from nowhere else."""
+        raise Unsupported(f"{self.platform} has no files")

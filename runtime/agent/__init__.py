@@ -1,0 +1,1 @@
+"""The embedded runner: one lane per session, history, and the tool loop."""

@@ -1,0 +1,107 @@
+"""The shape of townhall.toml."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import AfterValidator, Field, PrivateAttr
+
+from townhall.runtime.agent.config import AgentConfig
+from townhall.runtime.chat_settings import ChatSettings
+from townhall.runtime.models.config import ModelRoles, Price, ProviderConfig
+from townhall.runtime.section import Section
+
+
+def _member_key(text: str) -> str:
+    if not re.fullmatch(r"[a-z]+:[\w-]+", text):
+        raise ValueError('write an owner as "platform:user id", such as "telegram:12345"')
+    return text
+
+
+def _url(text: str) -> str:
+    if not re.match(r"(https?|wss?)://[^/\s]", text):
+        raise ValueError("write a whole URL, with its scheme")
+    return text.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class Access(Section):
+    spaces: Literal["approved", "open"] = Field("approved", description="Which spaces are served.")
+    dms: Literal["members", "pairing", "open", "off"] = Field("members", description="Who, owners aside, may DM.")
+    guests: bool = Field(False, description="Serve Slack guests, external users and shared channels everywhere.")
+
+
+class Limits(Section):
+    daily_usd: float = Field(5.0, ge=0, description="The most that the whole bot spends in a UTC day.")
+    monthly_usd: float | None = Field(None, ge=0, description="The same, in a UTC month.")
+    space_daily_usd: float | None = Field(None, ge=0, description="The most that one space spends in a day.")
+    space_monthly_usd: float | None = Field(None, ge=0, description="The same, in a month.")
+    member_daily_usd: float = Field(0.5, ge=0, description="The most that one member spends in a day.")
+    member_monthly_usd: float | None = Field(None, ge=0, description="The same, in a month.")
+    moderation_share: float = Field(0.1, ge=0, lt=1, description="The part of each cap that only moderation may use.")
+    member_replies_per_minute: int = Field(6, ge=1, description="How often one member is answered.")
+    member_commands_per_minute: int = Field(30, ge=1, description="How many commands and presses one member gets.")
+    concurrent_runs: int = Field(256, ge=1, description="How many replies are written at once.")
+    pacing: bool = Field(True, description="Keep under each platform's documented send rates.")
+    retention_days: float = Field(30, gt=0, description="How long messages and conversations are kept.")
+
+
+class Http(Section):
+    listen: str | None = Field(None, pattern=r"^.+:\d{1,5}$", description="host:port. The server is off unless set.")
+    public_url: Url | None = Field(None, description="The address that others reach it by, behind a proxy.")
+
+
+class TelegramConfig(Section):
+    api_url: Url = Field("https://api.telegram.org", description="The part before /bot<token>.")
+
+
+class SlackConfig(Section):
+    api_url: Url = Field("https://slack.com/api", description="The Web API's address.")
+
+
+class DiscordConfig(Section):
+    api_url: Url = Field("https://discord.com/api/v10", description="The REST API's address.")
+    gateway_url: Url = Field("wss://gateway.discord.gg", description="The gateway's address.")
+
+
+class Config(Section):
+    data_dir: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("townhall"), description="The folder for townhall.db."
+    )
+    owners: tuple[Annotated[str, AfterValidator(_member_key)], ...] = Field((), description="As platform:user id.")
+    plugin_files: tuple[Path, ...] = Field((), description="Python files that each define a `plugin`.")
+    models: ModelRoles = Field(default_factory=dict, description="A model or a fallback chain for each role.")
+    providers: dict[str, ProviderConfig] = Field(default_factory=dict, description="Model servers, by name.")
+    prices: dict[str, Price] = Field(default_factory=dict, description="Prices for models that have no known one.")
+    agent: AgentConfig = Field(default_factory=AgentConfig)
+    chat: ChatSettings = Field(default_factory=ChatSettings)
+    access: Access = Field(default_factory=Access)
+    limits: Limits = Field(default_factory=Limits)
+    http: Http = Field(default_factory=Http)
+    telegram: TelegramConfig = Field(default_factory=TelegramConfig)
+    slack: SlackConfig = Field(default_factory=SlackConfig)
+    discord: DiscordConfig = Field(default_factory=DiscordConfig)
+    plugins: dict[str, dict[str, Any]] = Field(default_factory=dict, description="Each plugin's settings.")
+
+    _source: str = PrivateAttr("The config")
+
+    @property
+    def source(self) -> str:
+        """What to call the file in an error."""
+        return self._source
+
+    def read_from(self, path: Path) -> Config:
+        """This config as found in `path`: paths in it are relative to that file."""
+
+        def located(given: Path) -> Path:
+            return path.absolute().parent / given.expanduser()
+
+        paths = {"data_dir": located(self.data_dir), "plugin_files": tuple(map(located, self.plugin_files))}
+        config = self.model_copy(update=paths)
+        config._source = str(path)
+        return config

@@ -1,0 +1,1 @@
+"""The one door out: the gate, the outbox and pacing."""

@@ -1,0 +1,46 @@
+"""The `message_sending` chain. Nothing reaches the outbox without passing it, but our own `Fixed` words."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from townhall.runtime.i18n import fixed
+from townhall.runtime.outgoing import Outgoing, Sent
+from townhall.runtime.plugin.context import Origin
+from townhall.runtime.plugin.hooks import Cancel
+from townhall.runtime.text import Fixed
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def held_back_notice(cancel: Cancel) -> Fixed:
+    if cancel.is_failure:
+        return fixed("I couldn't check my answer, so I'm holding it back. Please try again later.")
+    return fixed("I wrote an answer that I can't share here.")
+
+
+class Door:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def check(self, origin: Origin, out: Outgoing) -> Outgoing | Cancel:
+        if isinstance(out.text, Fixed):
+            return out
+        checked = await self._runtime.plugins.fire("message_sending", origin, out)
+        if isinstance(checked, Cancel):
+            log.info("Held back a message for %s: %s", origin.place.key, checked.reason)
+        return checked
+
+    async def send(self, origin: Origin, out: Outgoing, *, only_for: str = "") -> Sent | None:
+        checked = await self.check(origin, out)
+        if isinstance(checked, Cancel):
+            return None
+        return await self._runtime.outbox.post(origin.place, checked, only_for=only_for)
+
+    async def edit(self, origin: Origin, sent: Sent, out: Outgoing) -> Sent | None:
+        checked = await self.check(Origin(sent.place, origin.member, origin.event_id), out)
+        return None if isinstance(checked, Cancel) else await self._runtime.outbox.revise(sent, checked)

@@ -1,0 +1,94 @@
+"""Split what has passed the gate into parts, commit them, and hand them to the courier."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from townhall.runtime.adapter import Part, Rendered, Unsupported
+from townhall.runtime.chat import Place
+from townhall.runtime.delivery.courier import Courier
+from townhall.runtime.outgoing import Outgoing, Sent
+from townhall.runtime.store import outbox as table
+from townhall.runtime.store.database import Statement
+from townhall.runtime.store.outbox import Item
+from townhall.runtime.text import escape
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+_NOTHING = Rendered("", "")
+
+
+class Outbox:
+    """`also` is committed together with the parts, so that a crash leaves both or neither."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._courier = Courier(runtime)
+
+    async def recover(self, platform: str) -> None:
+        for item in await table.pending(self._runtime.db, platform):
+            self._courier.carry(replace(item, part=replace(item.part, maybe_sent=True)))
+
+    async def post(
+        self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "", also: Sequence[Statement] = ()
+    ) -> Sent:
+        parts = self._split(place, out, token, only_for)
+        await self._commit([Item(part) for part in parts], also)
+        return Sent(place, tuple(part.nonce for part in parts))
+
+    def post_unstored(self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "") -> None:
+        """For a notice to a place of which nothing may be stored, or when nothing can be."""
+        for part in self._split(place, out, token, only_for):
+            self._courier.carry(Item(part))
+
+    async def revise(self, sent: Sent, out: Outgoing, *, also: Sequence[Statement] = ()) -> Sent:
+        """Edit the messages of `sent` into `out`, adding or taking back messages where the number differs."""
+        parts = self._split(sent.place, out)
+        edits = [Item(part, "edit", nonce) for part, nonce in zip(parts, sent.nonces, strict=False)]
+        added = parts[len(edits) :]
+        await self._commit([*edits, *map(Item, added), *_retractions(sent.place, sent.nonces[len(edits) :])], also)
+        return Sent(sent.place, (*sent.nonces[: len(edits)], *(part.nonce for part in added)))
+
+    async def withdraw(self, sent: Sent, *, also: Sequence[Statement] = ()) -> None:
+        await self._commit(_retractions(sent.place, sent.nonces), also)
+
+    async def delivered(self, sent: Sent) -> bool:
+        return all([await self._courier.outcome(nonce) is not None for nonce in sent.nonces])
+
+    def _split(self, place: Place, out: Outgoing, token: str = "", only_for: str = "") -> list[Part]:
+        if (adapter := self._runtime.adapters.get(place.platform)) is None:
+            raise Unsupported(f"{place.platform} is not connected")
+        bodies = adapter.render(self._runtime.secrets.redact(out.text))
+        if not bodies and (out.files or out.buttons):
+            bodies = adapter.render(escape(out.files[0].name if out.files else "…"))
+        parts = [Part(place, _nonce(), body, token=token, only_for=only_for) for body in bodies]
+        if parts:
+            parts[0] = replace(parts[0], reply_to=out.reply_to)
+            parts[-1] = replace(parts[-1], buttons=out.buttons, files=out.files)
+        return parts
+
+    async def _commit(self, items: Sequence[Item], also: Sequence[Statement]) -> None:
+        now = self._runtime.clock.time()
+        committed = self._runtime.db.submit([*also, *(table.add(item, now) for item in items)], writes=True)
+
+        # The write goes on if the caller is cancelled, so the sending must too.
+        def carry(_: object) -> None:
+            if committed.exception() is None:
+                for item in items:
+                    self._courier.carry(item)
+
+        committed.add_done_callback(carry)
+        await asyncio.shield(committed)
+
+
+def _nonce() -> str:
+    return secrets.token_hex(10)
+
+
+def _retractions(place: Place, nonces: Sequence[str]) -> list[Item]:
+    return [Item(Part(place, _nonce(), _NOTHING), "retract", nonce) for nonce in nonces]

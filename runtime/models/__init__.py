@@ -1,0 +1,1 @@
+"""The one door to models: providers, failover, prices and budget."""

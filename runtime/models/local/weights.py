@@ -1,0 +1,54 @@
+"""Fill a ctranslate2 spec from safetensors, one tensor at a time, so that memory stays near the int8 size."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401 (teaches numpy the bfloat16 type)
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+_ROWS_AT_ONCE = 2048
+
+
+class Weights:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "model.safetensors"
+
+    def __getitem__(self, name: str) -> NDArray[np.float32]:
+        return self._raw(name).astype(np.float32, copy=False)
+
+    def fill_matrix(self, spec: Any, *names: str, bias: bool = False) -> None:
+        """Stack the named layers' weights, as int8 with a scale for each row."""
+        pieces = [
+            _quantize(matrix[start : start + _ROWS_AT_ONCE].astype(np.float32))
+            for matrix in (self._raw(f"{name}.weight") for name in names)
+            for start in range(0, len(matrix), _ROWS_AT_ONCE)
+        ]
+        spec.weight, spec.weight_scale = map(np.concatenate, zip(*pieces, strict=True))
+        if bias:
+            spec.bias = np.concatenate([self[f"{name}.bias"] for name in names])
+
+    def fill_norm(self, spec: Any, name: str) -> None:
+        spec.gamma = self[f"{name}.weight"]
+        if hasattr(spec, "beta"):
+            spec.beta = self[f"{name}.bias"]
+
+    def _raw(self, name: str) -> NDArray[Any]:
+        # Opened anew each time: an open file keeps every page that was read in memory.
+        with safe_open(self._path, "numpy") as tensors:
+            return np.asarray(tensors.get_tensor(name))
+
+
+def _quantize(rows: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    scale = 127 / np.maximum(np.abs(rows).max(axis=1), 1e-12)
+    return np.rint(rows * scale[:, None]).astype(np.int8), scale
+
+
+def save(spec: Any, vocabulary: dict[str, int], target: Path) -> None:
+    spec.register_vocabulary(sorted(vocabulary, key=vocabulary.__getitem__))
+    spec.validate()
+    spec.optimize()
+    spec.save(str(target))

@@ -1,0 +1,195 @@
+"""Requests and results, the same for every provider."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["user", "assistant"]
+Thinking = Literal["off", "low", "medium", "high"]
+StopReason = Literal["end", "tool_use", "max_tokens", "stop_sequence", "refusal"]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    type: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """An image or a PDF."""
+
+    media_type: str
+    data: bytes
+    type: Literal["media"] = "media"
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    """With `redacted`, `signature` holds the provider's opaque data."""
+
+    text: str
+    signature: str = ""
+    redacted: bool = False
+    type: Literal["reasoning"] = "reasoning"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    type: Literal["tool_call"] = "tool_call"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+    type: Literal["tool_result"] = "tool_result"
+
+
+Block = Text | Media | Reasoning | ToolCall | ToolResult
+
+
+def text_of(blocks: tuple[Block, ...]) -> str:
+    return "".join(block.text for block in blocks if isinstance(block, Text))
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Role
+    content: tuple[Block, ...]
+
+    @classmethod
+    def user(cls, text: str) -> Turn:
+        return cls("user", (Text(text),))
+
+    @classmethod
+    def assistant(cls, text: str) -> Turn:
+        return cls("assistant", (Text(text),))
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    turns: tuple[Turn, ...]
+    system: str = ""
+    tools: tuple[ToolSpec, ...] = ()
+    schema: dict[str, Any] | None = None
+    """The JSON schema that the answer must fit."""
+    max_tokens: int = 4096
+    temperature: float | None = None
+    stop: tuple[str, ...] = ()
+    thinking: Thinking = "off"
+    session: str = ""
+    """Set when later requests will start with this one, so that it is worth caching."""
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of the prompt's size that errs on the high side."""
+        tools = sum(len(tool.description) + len(str(tool.schema)) for tool in self.tools)
+        blocks = sum(_size(block) for turn in self.turns for block in turn.content)
+        return (len(self.system.encode()) + tools + blocks) // _BYTES_PER_TOKEN
+
+
+_BYTES_PER_TOKEN = 3
+_IMAGE_TOKENS = 1600
+_BLOCK_OVERHEAD = 30
+
+
+def _size(block: Block) -> int:
+    match block:
+        case Media():
+            size = _IMAGE_TOKENS * _BYTES_PER_TOKEN if block.media_type.startswith("image/") else len(block.data) // 8
+        case ToolCall():
+            size = len(str(block.arguments).encode())
+        case _:
+            size = len(block.text.encode())
+    return size + _BLOCK_OVERHEAD
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`input_tokens` leaves out what was read from or written to the cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ModelResult:
+    content: tuple[Block, ...]
+    model: str
+    """The model that answered, as provider/id."""
+    stop_reason: StopReason = "end"
+    usage: Usage = field(default_factory=Usage)
+    cost: float = 0.0
+    """In US dollars."""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A piece of a streamed answer. `restart` says that all pieces so far are void, as the call is tried again."""
+
+    kind: Literal["text", "reasoning", "restart"]
+    text: str = ""
+
+
+OnDelta = Callable[[Delta], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Payer:
+    """Whose budget a call draws on. An `essential` call may use the share that is kept for moderation."""
+
+    space: str = ""
+    member: str = ""
+    purpose: str = ""
+    essential: bool = False
+
+
+Failure = Literal[
+    "auth", "billing", "rate_limit", "overloaded", "server", "timeout", "unknown_model",
+    "overflow", "bad_request", "bad_answer", "unavailable", "budget",
+]  # fmt: skip
+
+
+class ModelError(Exception):
+    """The text is for the log and the owners, never for a chat."""
+
+    def __init__(self, kind: Failure, detail: str, retry_after: float | None = None) -> None:
+        super().__init__(detail)
+        self.kind: Failure = kind
+        self.retry_after = retry_after

@@ -1,0 +1,149 @@
+"""Read a command's arguments, from one typed line or from a platform's named options."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from townhall.runtime.chat import Member
+from townhall.runtime.durations import take_duration
+from townhall.runtime.errors import UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.plugin.commands import Command, choices
+from townhall.runtime.plugin.signature import Parameter
+from townhall.runtime.text import code, shorten
+
+_MEMBER = re.compile(r"(?:<@(?P<mention>[\w-]+)>|@(?P<handle>[\w.]+)|(?P<id>-?\d+|[UW][A-Z0-9]{8,}))(?:[,:]?\s+|$)")
+_BARE_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:\s|$)")
+_QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
+_SHORTEST_ID_BESIDE_A_REPLY = 5  # in a reply, a small number is a count or a duration, not a person
+_TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A member as they were typed, still to be looked up."""
+
+    id: str = ""
+    handle: str = ""
+
+
+class _NotThatKind(Exception):
+    pass
+
+
+def read_arguments(command: Command, line: str, options: dict[str, str], replied_to: Member | None) -> dict[str, Any]:
+    """The given arguments by name. A member is a `Named`, or the author of the message replied to."""
+    line, named = _take_keywords(command, line.strip())
+    named |= options
+    positional = [p for p in command.parameters if p.name not in named and not p.keyword_only]
+    arguments = {p.name: _whole(command, p, named[p.name].strip()) for p in command.parameters if p.name in named}
+    for parameter in positional:
+        try:
+            arguments[parameter.name], line = _take(parameter, line, parameter is positional[-1], replied_to)
+        except _NotThatKind:
+            if parameter.required:
+                raise _usage(command, parameter, line) from None
+    if line:
+        raise _usage(command, positional[-1] if positional else None, line)
+    if missing := [p for p in command.parameters if p.required and p.name not in arguments]:
+        raise _usage(command, missing[0], "")
+    return arguments
+
+
+def _take_keywords(command: Command, line: str) -> tuple[str, dict[str, str]]:
+    """Keyword-only options end the line, as `name=value`; a choice may stand bare where that is not ambiguous."""
+    found: dict[str, str] = {}
+    waiting = {parameter.name: parameter for parameter in command.parameters if parameter.keyword_only}
+    required = sum(parameter.required and not parameter.keyword_only for parameter in command.parameters)
+    while waiting and line:
+        *_, last = line.rsplit(maxsplit=1)
+        before = line.removesuffix(last).rstrip()
+        name, _, value = last.replace(":", "=", 1 if "=" not in last else 0).partition("=")
+        if name.casefold() not in waiting or not value:
+            name = next((p.name for p in waiting.values() if last.casefold() in choices(p)), "")
+            words = len(_QUOTED.sub("q", re.sub(r",\s+", ",", before)).split())
+            if not name or before.endswith(",") or words < required:
+                break
+            if words > required:
+                text = fixed(
+                    "Is {word} part of the text? If so, put the text in quotes. If not, write {option}.",
+                    word=code(last),
+                    option=code(f"{name}={last}"),
+                )
+                raise UserError(text)
+            value = last
+        found[waiting.pop(name.casefold()).name], line = value, before
+    return line, found
+
+
+def _whole(command: Command, parameter: Parameter, text: str) -> Any:
+    if parameter.type is str:
+        return text
+    with suppress(_NotThatKind):
+        value, rest = _take(parameter, text, True, None)
+        if not rest:
+            return value
+    raise _usage(command, parameter, text)
+
+
+def _take(parameter: Parameter, line: str, is_last: bool, replied_to: Member | None) -> tuple[Any, str]:
+    if parameter.type is Member:
+        return _take_member(parameter, line, replied_to)
+    if not line:
+        raise _NotThatKind
+    if parameter.type is timedelta:
+        return _take_duration(line)
+    word, *more = line.split(maxsplit=1)
+    rest = "".join(more)
+    if parameter.type is not str:
+        return _convert(parameter, word), rest
+    if quoted := (_QUOTED.fullmatch if is_last else _QUOTED.match)(line):
+        return quoted[1], line[quoted.end() :].lstrip()
+    return (line, "") if is_last else (word, rest)
+
+
+def _take_member(parameter: Parameter, line: str, replied_to: Member | None) -> tuple[Member | Named, str]:
+    match = _MEMBER.match(line)
+    maybe_a_count = replied_to or not parameter.required
+    if match and not (maybe_a_count and match["id"] and len(match["id"]) < _SHORTEST_ID_BESIDE_A_REPLY):
+        return Named(match["mention"] or match["id"] or "", match["handle"] or ""), line[match.end() :]
+    if replied_to:
+        return replied_to, line
+    raise _NotThatKind
+
+
+def _take_duration(line: str) -> tuple[timedelta, str]:
+    try:
+        duration, rest = take_duration(line)
+    except ValueError:
+        raise UserError(fixed("A duration must be between one second and ten years.")) from None
+    if duration is None and _BARE_NUMBER.match(line):
+        number = line.split()[0]
+        raise UserError(fixed("{number} what? Write a unit, as in {number}m, {number}h or {number}d.", number=number))
+    if duration is None:
+        raise _NotThatKind
+    return duration, rest
+
+
+def _convert(parameter: Parameter, word: str) -> Any:
+    if parameter.type in (int, float):
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(number := parameter.type(word.removeprefix("#"))) and abs(number) < 2**63:
+                return number
+        raise _NotThatKind
+    known = _TRUTH if parameter.type is bool else {choice.casefold(): choice for choice in choices(parameter)}
+    if word.casefold() not in known:
+        raise _NotThatKind
+    return known[word.casefold()]
+
+
+def _usage(command: Command, parameter: Parameter | None, text: str) -> UserError:
+    usage = code(f"/{command.usage}")
+    if parameter and not text:
+        return UserError(fixed("The {name} is missing. Write {usage}.", name=parameter.name, usage=usage))
+    return UserError(fixed("I can't make sense of {text}. Write {usage}.", text=code(shorten(text, 60)), usage=usage))

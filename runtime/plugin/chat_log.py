@@ -1,0 +1,31 @@
+"""`ctx.log`: what members have said in this place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from townhall.runtime.chat import Member, Message, Place
+from townhall.runtime.store import messages
+from townhall.runtime.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class ChatLog:
+    _db: Database
+    _place: Place
+
+    async def get(self, message_id: str) -> Message | None:
+        return await messages.get(self._db, self._place, message_id)
+
+    async def newest(
+        self, limit: int, *, after: datetime | None = None, author: Member | None = None, whole_space: bool = False
+    ) -> list[Message]:
+        """The last `limit` messages, oldest first. `whole_space` crosses audiences: show nothing of what it finds."""
+        return await messages.newest(
+            self._db, self._place, after=after, author=author, whole_space=whole_space, limit=limit
+        )
+
+    async def forget(self, *message_ids: str) -> None:
+        """Take messages out of the log, and so out of every prompt and summary."""
+        await self._db.write(messages.delete(self._place, message_ids))

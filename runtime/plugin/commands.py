@@ -1,0 +1,97 @@
+"""Commands and buttons, declared once for every platform."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal, get_args, get_origin
+
+from townhall.runtime.chat import Member
+from townhall.runtime.errors import PluginError
+from townhall.runtime.outgoing import Button
+from townhall.runtime.plugin.signature import Parameter, Signature
+from townhall.runtime.rights import Right
+
+Audience = Literal["everyone", "quiet", "private"]
+"""Who sees an answer. `quiet` is for the asker alone where the platform has ephemeral messages, and else for
+everyone; `private` is for the asker alone, by DM if need be."""
+
+OPTION_TYPES = (str, int, float, bool, Member, timedelta)
+BUTTON_BYTES = 64  # Telegram's limit, the smallest
+_NAME = r"[a-z][a-z0-9_]{0,31}"
+
+
+def choices(parameter: Parameter) -> tuple[str, ...]:
+    return get_args(parameter.type) if get_origin(parameter.type) is Literal else ()
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """`name` is one word, or a group and a word."""
+
+    plugin: str
+    name: str
+    signature: Signature
+    right: Right | None
+    answer: Audience
+    timeout: float
+
+    def __post_init__(self) -> None:
+        label = self.signature.label
+        if not re.fullmatch(f"{_NAME}( {_NAME})?", self.name):
+            raise PluginError(f"{label} needs a name of lower-case letters, digits and _, or two such words")
+        if not self.description:
+            raise PluginError(f"{label} needs a docstring, which members see as its help")
+        for parameter in self.parameters:
+            if parameter.type not in OPTION_TYPES and not choices(parameter):
+                raise PluginError(
+                    f"{label} cannot read {parameter.name!r} from chat; "
+                    "use str, int, float, bool, Member, Duration or a Literal of words"
+                )
+
+    @property
+    def description(self) -> str:
+        return self.signature.description
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.signature.parameters
+
+    @property
+    def usage(self) -> str:
+        def shown(parameter: Parameter) -> str:
+            name = "|".join(choices(parameter)) or parameter.name
+            name = f"{parameter.name}={name}" if parameter.keyword_only else name
+            return f"<{name}>" if parameter.required else f"[{name}]"
+
+        return " ".join([self.name, *map(shown, self.parameters)])
+
+
+@dataclass(frozen=True, slots=True)
+class ButtonHandler:
+    """The presser's rights are checked at each press. Arguments come back from the chat, so they prove nothing."""
+
+    plugin: str
+    name: str
+    signature: Signature
+    right: Right | None
+    answer: Audience
+    timeout: float
+
+    def labelled(self, label: str, **arguments: Any) -> Button:
+        """A button that calls this handler with these arguments."""
+        values = json.dumps(list(self.signature.dump(arguments).values()), separators=(",", ":"), ensure_ascii=False)
+        data = f"{self.plugin}.{self.name} {values[1:-1]}".strip()
+        if len(data.encode()) > BUTTON_BYTES:
+            raise PluginError(
+                f"{self.signature.label}: a button holds {BUTTON_BYTES} bytes, and {data!r} is more; "
+                "keep the value in ctx.store and pass its key"
+            )
+        return Button(label, data)
+
+    def arguments(self, data: str) -> dict[str, Any]:
+        """The inverse of `labelled`. Anything else is a ValueError."""
+        names = (parameter.name for parameter in self.signature.parameters)
+        return self.signature.validate(dict(zip(names, json.loads(f"[{data.partition(' ')[2]}]"), strict=True)))

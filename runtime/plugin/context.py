@@ -1,0 +1,156 @@
+"""What a plugin's function is given: where it is, for whom, and all that it can reach."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+from townhall.runtime.chat import Member, Place, Quote
+from townhall.runtime.chat_settings import ChatSettings
+from townhall.runtime.errors import PluginError
+from townhall.runtime.models.client import ModelClient
+from townhall.runtime.models.types import Payer
+from townhall.runtime.outgoing import Outgoing, Sent, as_outgoing
+from townhall.runtime.plugin.chat_log import ChatLog
+from townhall.runtime.plugin.configure import Configure
+from townhall.runtime.plugin.jobs import Jobs
+from townhall.runtime.plugin.platform import Platform
+from townhall.runtime.rights import Right
+from townhall.runtime.store.items import Store
+
+if TYPE_CHECKING:
+    from townhall.runtime.agent.run import Run
+    from townhall.runtime.plugin.plugin import Plugin
+    from townhall.runtime.runtime import Runtime
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where work came from. Its rights and budget are those of `member`."""
+
+    place: Place
+    member: Member | None = None
+    event_id: str = ""
+    reply_to: Quote | None = None
+    run: Run | None = None
+
+    def payer(self, purpose: str, *, essential: bool = False) -> Payer:
+        return Payer(self.place.space_key, self.member.key if self.member else "", purpose, essential)
+
+
+@dataclass(frozen=True, slots=True)
+class Context(Generic[S]):
+    runtime: Runtime
+    """The whole bot, for built-in commands. It is not part of the plugin API."""
+    plugin: Plugin
+    origin: Origin
+
+    @property
+    def place(self) -> Place:
+        return self.origin.place
+
+    @property
+    def member(self) -> Member:
+        """Who asked. Check `origin.member` first where there may be nobody, as in an init."""
+        if self.origin.member is None:
+            raise PluginError(f"{self.plugin.name}: nobody asked for this work, so there is no ctx.member")
+        return self.origin.member
+
+    @property
+    def event_id(self) -> str:
+        """The same when an event is handled again after a crash, so a plugin can tell that it was."""
+        return self.origin.event_id
+
+    @property
+    def reply_to(self) -> Quote | None:
+        """The message that the command or question was a reply to."""
+        return self.origin.reply_to
+
+    @property
+    def now(self) -> datetime:
+        return self.runtime.clock.now()
+
+    @property
+    def settings(self) -> S:
+        return cast(S, self.runtime.settings.resolve(self.plugin.name, self.place))
+
+    @property
+    def chat(self) -> ChatSettings:
+        """This place's language, time zone and other core settings."""
+        return self.runtime.settings.chat(self.place)
+
+    @property
+    def configure(self) -> Configure:
+        return Configure(self.runtime, self.plugin.name, self.origin)
+
+    @property
+    def model(self) -> ModelClient:
+        return ModelClient(self.runtime.model, self.origin.payer(self.plugin.name, essential=self.plugin.essential))
+
+    @property
+    def store(self) -> Store:
+        return self.runtime.store(self.plugin.name, self.place)
+
+    @property
+    def log(self) -> ChatLog:
+        return ChatLog(self.runtime.db, self.place)
+
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self.runtime, self.plugin.name, self.origin)
+
+    @property
+    def platform(self) -> Platform:
+        return Platform(self.runtime, self.place)
+
+    @property
+    def owners(self) -> tuple[Member, ...]:
+        return self.runtime.authority.owners
+
+    def at(self, place: Place) -> Context[S]:
+        """The same work, in another place. Mind its audience."""
+        return replace(self, origin=replace(self.origin, place=place))
+
+    def unattended(self) -> Context[S]:
+        """The same place with no asker: for the bot's own work, which no member pays for or can erase."""
+        return replace(self, origin=replace(self.origin, member=None, run=None))
+
+    async def rights(self, member: Member | None = None) -> frozenset[Right]:
+        """The rights here, from the platform and from grants, of `member` or else the asker."""
+        member = member or self.origin.member
+        return await self.runtime.authority.rights(self.place, member) if member else frozenset()
+
+    async def has(self, right: Right) -> bool:
+        return right in await self.rights()
+
+    async def send(self, content: str | Outgoing, *, private: bool = False) -> Sent | None:
+        """Queue a message for this place, or for the asker alone. None means that the gate held it back."""
+        only_for = self.member.id if private else ""
+        return await self.runtime.door.send(self.origin, as_outgoing(content), only_for=only_for)
+
+    async def delivered(self, sent: Sent) -> bool:
+        """Wait until the platform has taken a message, or has refused it."""
+        return await self.runtime.outbox.delivered(sent)
+
+    async def edit(self, sent: Sent, content: str | Outgoing) -> Sent | None:
+        """Replace what was sent, buttons included."""
+        return await self.runtime.door.edit(self.origin, sent, as_outgoing(content))
+
+    async def withdraw(self, sent: Sent) -> None:
+        await self.runtime.outbox.withdraw(sent)
+
+    def inject_message(self, text: str) -> bool:
+        """In `agent_end`: drop the draft and give the agent `text` to go on with. False once it was done twice."""
+        if self.origin.run is None:
+            raise PluginError(f"{self.plugin.name}: ctx.inject_message works only in an agent_end hook")
+        return self.origin.run.inject(text)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Do something in the background. A shutdown waits a few seconds for it; a crash loses it."""
+        return self.runtime.tasks.spawn(work)

@@ -1,0 +1,79 @@
+"""Hooks: what there is, and how a chain of them runs."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from townhall.runtime.plugin.signature import Signature
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Context
+
+log = logging.getLogger(__name__)
+E = TypeVar("E")
+
+HookName = Literal[
+    "message_received", "before_model_resolve", "before_agent_start", "before_prompt_build", "llm_input",
+    "llm_output", "before_tool_call", "after_tool_call", "before_compaction", "after_compaction", "agent_end",
+    "message_sending", "message_sent",
+    "command_received", "message_edited", "message_deleted", "member_joined", "member_left", "reaction_added",
+]  # fmt: skip
+FAIL_CLOSED: frozenset[HookName] = frozenset({"message_sending", "before_tool_call"})
+
+LAST = -1_000_000
+"""The priority of a hook that must see what all others have written."""
+
+Applies = Callable[["Context[Any]"], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Returned by a hook to stop the event for good. The reason is for the log, and for the model if it is a tool's."""
+
+    reason: str = ""
+    is_failure: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    plugin: str
+    name: HookName
+    signature: Signature
+    priority: int
+    timeout: float
+    when: Applies | None
+    observes: bool
+
+
+Bound = tuple[Hook, "Context[Any]"]
+
+
+async def run_chain(hooks: Sequence[Bound], event: E) -> E | Cancel:
+    """Each changer is given what the one before returned. Observers then see the outcome, side by side."""
+    for hook, ctx in hooks:
+        if not hook.observes:
+            outcome = await _call(hook, ctx, event)
+            if isinstance(outcome, Cancel):
+                return outcome
+            event = outcome
+    if observers := [_call(hook, ctx, event) for hook, ctx in hooks if hook.observes]:
+        await asyncio.gather(*observers)
+    return event
+
+
+async def _call(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
+    try:
+        async with asyncio.timeout(hook.timeout):
+            returned = await hook.signature.function(ctx, event)
+        if returned is None:
+            return event
+        if not isinstance(returned, type(event) | Cancel):
+            raise TypeError(f"it returned {type(returned).__name__}; return {type(event).__name__}, Cancel or None")
+        return returned
+    except Exception as error:
+        log.error("%s failed", hook.signature.label, exc_info=error)
+        return Cancel(f"{hook.signature.label} failed", is_failure=True) if hook.name in FAIL_CLOSED else event

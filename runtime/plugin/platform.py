@@ -1,0 +1,84 @@
+"""`ctx.platform`: ask the chat platform, or have it act. Failures are `PlatformError`s."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, TypeVar
+
+from townhall.runtime.actions import Action, Delete
+from townhall.runtime.adapter import Ability, Adapter, PlaceInfo, RetryLater, Unconfirmed, Unsupported
+from townhall.runtime.chat import Attachment, Member, Message, Place
+from townhall.runtime.rights import Standing
+from townhall.runtime.store import messages
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+T = TypeVar("T")
+
+RETRY_SECONDS = (0.5, 2.0, 5.0)
+DOWNLOAD_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Platform:
+    _runtime: Runtime
+    _place: Place
+
+    def can(self, ability: Ability) -> bool:
+        adapter = self._runtime.adapters.get(self._place.platform)
+        return adapter is not None and ability in adapter.abilities
+
+    def link(self, message_id: str) -> str | None:
+        """The address of a message in this place, where it has one."""
+        adapter = self._runtime.adapters.get(self._place.platform)
+        return adapter.link(self._place, message_id) if adapter else None
+
+    async def act(self, action: Action) -> None:
+        """Act with the bot's own rights. Check the asker's first, with a command's `right` or `ctx.has`."""
+        await self._request(lambda adapter: adapter.act(self._place, action))
+        if isinstance(action, Delete):
+            await self._runtime.db.write(messages.delete(self._place, action.message_ids))
+
+    async def standing(self, member: Member) -> Standing | None:
+        """What the platform says of a member now, without grants; None if they are not in the space."""
+        return await self._request(lambda adapter: adapter.standing(self._place, member.id))
+
+    async def member(self, member_id: str = "", *, handle: str = "") -> Member | None:
+        """Find someone by id, or by the handle that they last spoke under."""
+        seen = await messages.find_author(self._runtime.db, self._place, member_id=member_id, handle=handle)
+        if seen or not member_id:
+            return seen
+        return await self._request(lambda adapter: adapter.member(self._place, member_id))
+
+    async def direct(self, member: Member) -> Place:
+        """The DM with a member, for `ctx.at`."""
+        return await Platform(self._runtime, Place(member.platform, "", ""))._request(lambda a: a.direct(member.id))
+
+    async def describe(self) -> PlaceInfo:
+        return await self._request(lambda adapter: adapter.describe(self._place))
+
+    async def history(self, limit: int, *, after: datetime | None = None) -> list[Message]:
+        """The platform's own record of this place, oldest first."""
+        return await self._request(lambda adapter: adapter.history(self._place, after=after, limit=limit))
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        async with asyncio.timeout(DOWNLOAD_SECONDS):
+            return await self._request(lambda adapter: adapter.download(attachment, max_bytes))
+
+    async def _request(self, make: Callable[[Adapter], Awaitable[T]]) -> T:
+        """Every request here is safe to repeat."""
+        if (adapter := self._runtime.adapters.get(self._place.platform)) is None:
+            raise Unsupported(f"{self._place.platform} is not connected")
+        await adapter.ready.wait()
+        for seconds in RETRY_SECONDS:
+            try:
+                return await make(adapter)
+            except RetryLater as busy:
+                await asyncio.sleep(busy.seconds or seconds)
+            except Unconfirmed:
+                await asyncio.sleep(seconds)
+        return await make(adapter)

@@ -1,0 +1,94 @@
+"""Runs jobs when they are due. One that was missed while the bot was down runs once."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from townhall.runtime.chat import NOWHERE
+from townhall.runtime.plugin.context import Origin
+from townhall.runtime.plugin.jobs import next_time
+from townhall.runtime.store import jobs as table
+from townhall.runtime.store.jobs import ScheduledJob
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+LONGEST_SLEEP = 30  # the wall clock may jump
+BACK_OFF = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900, 3600))
+ONE_OFF_RETRIES = 3
+
+
+class Scheduler:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._running: set[tuple[str, str, str]] = set()
+        self._woken = asyncio.Event()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def serve(self) -> None:
+        while True:
+            self._woken.clear()
+            sleep: float = LONGEST_SLEEP
+            try:
+                sleep = await self.start_due()
+            except Exception:
+                log.exception("The schedule could not be read")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), sleep)
+
+    async def start_due(self) -> float:
+        """Start what is due, and return the seconds until it is worth looking again."""
+        runtime, now = self._runtime, self._runtime.clock.time()
+        busy = set(self._running)  # a job that ends during the read may still be among its rows
+        platforms = [NOWHERE.platform, *runtime.adapters]
+        due, later = await table.due(runtime.db, platforms, list(runtime.plugins.loaded), now)
+        for job in due:
+            if _name(job) not in busy and _name(job) not in self._running:
+                self._running.add(_name(job))
+                runtime.tasks.spawn(self._run(job))
+        return LONGEST_SLEEP if later is None else min(later - now, LONGEST_SLEEP)
+
+    async def _run(self, job: ScheduledJob) -> None:
+        try:
+            successor = self._successor(job, failed=not await self._call(job))
+            await self._runtime.db.write(table.advance(job, successor))
+        finally:
+            self._running.discard(_name(job))
+        self.wake()
+
+    async def _call(self, job: ScheduledJob) -> bool:
+        plugins = self._runtime.plugins
+        origin = Origin(job.place, job.member, f"job/{job.key}/{job.due.timestamp()}")
+        self._runtime.speak_for(job.place)
+        try:
+            handler = plugins.jobs[f"{job.plugin}.{job.handler}"]
+            async with asyncio.timeout(handler.timeout):
+                arguments = handler.signature.validate(job.arguments)
+                await handler.signature.function(plugins.context(job.plugin, origin), **arguments)
+        except Exception:
+            log.exception("The job %s of %s failed", job.key, job.plugin)
+            return False
+        return True
+
+    def _successor(self, job: ScheduledJob, *, failed: bool) -> ScheduledJob | None:
+        now = self._runtime.clock.now()
+        due = next_time(job.cron, job.every, max(now, job.due), self._runtime.settings.chat(job.place).zone)
+        if not failed:
+            return replace(job, due=due, failures=0) if due else None
+        if due is None and job.failures >= ONE_OFF_RETRIES:
+            return None
+        retry = now + BACK_OFF[min(job.failures, len(BACK_OFF) - 1)]
+        return replace(job, due=max(due or retry, retry), failures=job.failures + 1)
+
+
+def _name(job: ScheduledJob) -> tuple[str, str, str]:
+    return job.plugin, job.place.space_key, job.key

@@ -1,0 +1,81 @@
+"""A handler's signature is its specification. It is read once, when the plugin is declared."""
+
+from __future__ import annotations
+
+import inspect
+import types
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, create_model
+
+from townhall.runtime.errors import PluginError
+
+Function = Callable[..., Awaitable[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    annotation: Any
+    default: Any
+    keyword_only: bool
+
+    @property
+    def required(self) -> bool:
+        return self.default is inspect.Parameter.empty
+
+    @property
+    def type(self) -> Any:
+        """The annotation, without its `| None`."""
+        if get_origin(self.annotation) in (Union, types.UnionType):
+            options = [option for option in get_args(self.annotation) if option is not types.NoneType]
+            return options[0] if len(options) == 1 else self.annotation
+        return self.annotation
+
+
+class Signature:
+    """The parameters that follow `ctx`, and the docstring's first paragraph."""
+
+    def __init__(self, function: Function, label: str) -> None:
+        if not inspect.iscoroutinefunction(function):
+            raise PluginError(f"{label} must be declared with `async def`")
+        _, *given = inspect.signature(function).parameters.values() or _fail(f"{label} must take `ctx` first")
+        self.function, self.label, self._given = function, label, given
+        self.description = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+
+    def expect(self, *names: str) -> None:
+        if len(self._given) != len(names):
+            raise PluginError(f"{self.label} must take ({', '.join(('ctx', *names))})")
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        written = {given.name: given.annotation for given in self._given}
+        for given in self._given:
+            if given.annotation is given.empty or given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
+                raise PluginError(f"{self.label} has no type for {given.name!r}; write e.g. {given.name}: str")
+        try:
+            # Only these are resolved, so that the type of `ctx` may be imported for type checkers alone.
+            holder = types.SimpleNamespace(__annotations__=written)
+            hints = get_type_hints(holder, inspect.unwrap(self.function).__globals__, include_extras=True)
+        except NameError as error:
+            raise PluginError(f"{self.label}: {error}; import it at the top of the module") from None
+        return tuple(Parameter(p.name, hints[p.name], p.default, p.kind is p.KEYWORD_ONLY) for p in self._given)
+
+    @cached_property
+    def model(self) -> type[BaseModel]:
+        fields: dict[str, Any] = {p.name: (p.annotation, ... if p.required else p.default) for p in self.parameters}
+        return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Typed arguments from JSON values."""
+        return dict(self.model.model_validate(arguments))
+
+    def dump(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self.model.model_validate(arguments).model_dump(mode="json")
+
+
+def _fail(message: str) -> Any:
+    raise PluginError(message)

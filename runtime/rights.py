@@ -1,0 +1,35 @@
+"""What a member may have the bot do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Right(StrEnum):
+    MODERATE = "moderate"
+    """Warn, read cases and decide reviews. Anyone with one of the rights below it has this too."""
+    DELETE = "delete"
+    MUTE = "mute"
+    KICK = "kick"
+    BAN = "ban"
+    CHANNELS = "channels"
+    """Lock and slow channels."""
+    ADMIN = "admin"
+    """Change the space's settings and grants."""
+    OWNER = "owner"
+    """Run the bot itself. No platform gives it."""
+
+
+PLATFORM_RIGHTS = frozenset(Right) - {Right.OWNER}
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A member's position in a space. A higher `rank` outranks a lower one."""
+
+    rights: frozenset[Right] = frozenset()
+    rank: int = 0
+    roles: frozenset[str] = frozenset()
+    joined: datetime | None = None

@@ -1,0 +1,98 @@
+"""The services of one running bot, and the order in which they start and stop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from townhall.runtime.adapter import Adapter
+from townhall.runtime.agent.runner import Agent
+from townhall.runtime.authority import Authority
+from townhall.runtime.chat import Place
+from townhall.runtime.clock import Clock
+from townhall.runtime.config import Config
+from townhall.runtime.delivery.door import Door
+from townhall.runtime.delivery.outbox import Outbox
+from townhall.runtime.errors import DataFolderBusy
+from townhall.runtime.i18n import current_language
+from townhall.runtime.models.budget import Budget
+from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.setup import build_models
+from townhall.runtime.plugin.host import CORE, Plugins
+from townhall.runtime.plugin.plugin import Plugin
+from townhall.runtime.plugin.scheduler import Scheduler
+from townhall.runtime.secrets import Secrets
+from townhall.runtime.settings import Settings
+from townhall.runtime.store.database import Database
+from townhall.runtime.store.items import Store
+from townhall.runtime.tasks import Tasks
+
+DRAIN_SECONDS = 7
+
+
+class Runtime:
+    def __init__(
+        self,
+        config: Config,
+        secrets: Secrets,
+        adapters: Iterable[Adapter],
+        plugins: Iterable[Plugin],
+        providers: Mapping[str, Provider] | None = None,
+    ) -> None:
+        self.config, self.secrets = config, secrets
+        self.adapters = {adapter.platform: adapter for adapter in adapters}
+        self.clock, self.tasks = Clock(), Tasks()
+        self.db = Database(config.data_dir / "townhall.db")
+        self.settings = Settings(self.db, self.clock)
+        self.settings.register(CORE, config.chat)
+        self.plugins = Plugins(self, plugins)
+        self.model = build_models(config, secrets, Budget(self.db, self.clock, config.limits), providers or {})
+        self.authority = Authority(self)
+        self.outbox = Outbox(self)
+        self.door = Door(self)
+        self.agent = Agent(self)
+        self.scheduler = Scheduler(self)
+
+    def store(self, owner: str, place: Place) -> Store:
+        return Store(self.db, self.clock, owner, place, place.channel_key)
+
+    def speak_for(self, place: Place) -> None:
+        """Give fixed texts, from here on in this task, the language of `place`."""
+        current_language.set(self.settings.chat(place).language)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """What is unfinished at the end stays in the inbox and outbox, for the next start."""
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self.model.close)
+            stack.callback(self._lock_data_folder().release)
+            await self.db.open()
+            stack.push_async_callback(self.db.close)
+            for adapter in self.adapters.values():
+                stack.push_async_callback(adapter.close)
+            stack.push_async_callback(self._drain)
+            await asyncio.gather(self.settings.load(), self.authority.load())
+            await self.model.start()
+            await self.plugins.start()
+            for platform in self.adapters:
+                await self.outbox.recover(platform)
+            stack.callback(self.tasks.serve(self.scheduler.serve()).cancel)
+            yield
+
+    def _lock_data_folder(self) -> FileLock:
+        folder = self.config.data_dir
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(folder / "townhall.lock", mode=0o600)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise DataFolderBusy(f"Another Townhall is using {folder}. Stop it, or set another data_dir.") from None
+        return lock
+
+    async def _drain(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.tasks.idle(), DRAIN_SECONDS)
+        await self.tasks.cancel()

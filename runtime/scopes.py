@@ -1,0 +1,24 @@
+"""Marks that say who may change a setting in chat. A field without one is the operator's alone."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import Annotated, TypeVar
+
+T = TypeVar("T")
+
+
+class Mark(Enum):
+    PER_CHANNEL = auto()
+    ADDS_UP = auto()
+    OWNER_ONLY = auto()
+
+
+PerChannel = Annotated[T, Mark.PER_CHANNEL]
+"""A space's admins can set it for the space or for one channel."""
+
+AddsUp = Annotated[T, Mark.PER_CHANNEL, Mark.ADDS_UP]
+"""A per-channel list to which each scope adds, so that none can drop a wider scope's entries."""
+
+OwnerOnly = Annotated[T, Mark.PER_CHANNEL, Mark.OWNER_ONLY]
+"""Per channel, but only an owner can set it, or switch its plugin off."""

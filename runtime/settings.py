@@ -1,0 +1,143 @@
+"""Settings resolved for a place: default < config file < space < channel."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal, cast, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from townhall.runtime.chat import Member, Place
+from townhall.runtime.chat_settings import ChatSettings
+from townhall.runtime.clock import Clock
+from townhall.runtime.errors import UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.scopes import Mark
+from townhall.runtime.section import explain, suggest
+from townhall.runtime.store import settings as table
+from townhall.runtime.store.database import Database
+from townhall.runtime.text import code
+
+log = logging.getLogger(__name__)
+
+Scope = Literal["channel", "space"]
+Source = Literal["default", "config file", "space", "channel"]
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """One field that can be changed in chat."""
+
+    section: str
+    name: str
+    field: FieldInfo
+
+    @property
+    def key(self) -> str:
+        return f"{self.section}.{self.name}"
+
+    def has(self, mark: Mark) -> bool:
+        return mark in self.field.metadata
+
+    def parse(self, typed: str) -> Any:
+        if get_origin(self.field.annotation) in (list, tuple, set, frozenset):
+            return [item.strip() for item in re.split("[,\n]", typed) if item.strip()]
+        return typed.casefold() if get_origin(self.field.annotation) is Literal else typed
+
+
+class Settings:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self._db, self._clock = db, clock
+        self._bases: dict[str, BaseModel] = {}
+        self._overrides: dict[tuple[str, str], dict[str, Any]] = {}  # by scope key and section
+        self._resolved: dict[tuple[str, str], BaseModel] = {}  # by the narrowest scope that has overrides
+        self.changeable: dict[str, Setting] = {}
+
+    def register(self, section: str, configured: BaseModel) -> None:
+        self._bases[section] = configured
+        fields = (Setting(section, name, field) for name, field in type(configured).model_fields.items())
+        self.changeable |= {setting.key: setting for setting in fields if setting.has(Mark.PER_CHANNEL)}
+
+    async def load(self) -> None:
+        overrides: defaultdict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+        for scope, key, stored in await table.current(self._db):
+            try:
+                setting = self.changeable[key]
+                overrides[scope, setting.section][setting.name] = self._validate(setting, json.loads(stored))
+            except (KeyError, ValidationError):
+                log.warning("The stored setting %s for %s does not apply to the loaded plugins; it is kept", key, scope)
+        self._overrides, self._resolved = dict(overrides), {}
+
+    def resolve(self, section: str, place: Place) -> Any:
+        """The section's model as it stands in `place`."""
+        resolved = self._bases[section]
+        for scope in dict.fromkeys((place.space_key, place.channel_key)):
+            if (scope, section) in self._overrides:
+                if (scope, section) not in self._resolved:
+                    self._resolved[scope, section] = self._apply(section, resolved, self._overrides[scope, section])
+                resolved = self._resolved[scope, section]
+        return resolved
+
+    def chat(self, place: Place) -> ChatSettings:
+        return cast(ChatSettings, self.resolve("chat", place))
+
+    def find(self, typed: str) -> Setting:
+        """The setting that a person means; the `chat.` of core settings may be left out."""
+        key = typed.casefold()
+        if setting := self.changeable.get(key) or self.changeable.get(f"chat.{key}"):
+            return setting
+        hint = suggest(key if "." in key else f"chat.{key}", self.changeable)
+        raise UserError(fixed("There is no setting {key}.{hint}", key=code(typed), hint=hint))
+
+    def value(self, setting: Setting, place: Place) -> Any:
+        return getattr(self.resolve(setting.section, place), setting.name)
+
+    def source(self, setting: Setting, place: Place) -> Source:
+        scopes: dict[Source, str] = {"channel": place.channel_key, "space": place.space_key}
+        for source, scope in scopes.items():
+            if setting.name in self._overrides.get((scope, setting.section), ()):
+                return source
+        return "config file" if setting.name in self._bases[setting.section].model_fields_set else "default"
+
+    async def set(self, setting: Setting, value: Any, place: Place, scope: Scope, author: Member) -> None:
+        try:
+            valid = self._validate(setting, value)
+        except ValidationError as error:
+            raise UserError(fixed("That was not saved: {why}", why=explain(error, setting.section))) from None
+        changed = self._bases[setting.section].model_copy(update={setting.name: valid})
+        stored = json.dumps(changed.model_dump(mode="json", include={setting.name})[setting.name])
+        overrides = await self._record(setting, stored, place, scope, author)
+        overrides[setting.name] = valid
+
+    async def reset(self, setting: Setting, place: Place, scope: Scope, author: Member) -> None:
+        overrides = await self._record(setting, None, place, scope, author)
+        overrides.pop(setting.name, None)
+
+    async def changes(self, place: Place, limit: int) -> list[table.Change]:
+        """The newest changes that bear on `place`."""
+        return await table.changes(self._db, place, limit)
+
+    async def _record(
+        self, setting: Setting, stored: str | None, place: Place, scope: Scope, author: Member
+    ) -> dict[str, Any]:
+        key = place.space_key if scope == "space" else place.channel_key
+        await self._db.write(table.record(key, setting.key, stored, author, self._clock.time()))
+        self._resolved.clear()
+        return self._overrides.setdefault((key, setting.section), {})
+
+    def _validate(self, setting: Setting, value: Any) -> Any:
+        base = self._bases[setting.section]
+        given = {name: getattr(base, name) for name in base.model_fields_set}
+        return getattr(type(base).model_validate(given | {setting.name: value}), setting.name)
+
+    def _apply(self, section: str, wider: BaseModel, overrides: dict[str, Any]) -> BaseModel:
+        update = dict(overrides)
+        for name, value in overrides.items():
+            if self.changeable[f"{section}.{name}"].has(Mark.ADDS_UP):
+                update[name] = type(value)(dict.fromkeys([*getattr(wider, name), *value]))
+        return wider.model_copy(update=update)

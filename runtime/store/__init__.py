@@ -1,0 +1,1 @@
+"""All SQL. It keeps to what SQLite and PostgreSQL share."""

@@ -1,0 +1,128 @@
+"""Key-value storage for plugins and adapters."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from pydantic_core import to_json
+
+from townhall.runtime.chat import Member, Message, Place
+from townhall.runtime.clock import Clock
+from townhall.runtime.store.database import Database, Statement, sql
+
+_THIS_SCOPE = "plugin = ? AND scope = ?"
+_LIVE = "(expires IS NULL OR expires > ?)"
+_INSERT = "INSERT INTO items (plugin, scope, key, value, owner, expires) VALUES (?, ?, ?, ?, ?, ?)"
+_LAST_CHARACTER = "\U0010ffff"
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """JSON values by key, for one plugin and one channel unless widened. Models and dataclasses are stored as JSON."""
+
+    _db: Database
+    _clock: Clock
+    _plugin: str
+    _place: Place
+    _scope: str
+    _owner: Member | None = None
+
+    @property
+    def space(self) -> Store:
+        """Shared by every channel of this space."""
+        return replace(self, _scope=self._place.space_key, _owner=None)
+
+    @property
+    def everywhere(self) -> Store:
+        """Shared by every place, so keep out of it what only some may read."""
+        return replace(self, _scope="", _owner=None)
+
+    def of(self, member: Member) -> Store:
+        """One member's own part of this store. It is exported and erased with them."""
+        return replace(self, _scope=f"{self._scope}#{member.key}", _owner=member)
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        rows = await self._db.read(
+            f"SELECT value FROM items WHERE {_THIS_SCOPE} AND key = ? AND {_LIVE}",
+            *(self._plugin, self._scope, key, self._clock.time()),
+        )
+        return json.loads(rows[0][0]) if rows else default
+
+    async def set(
+        self,
+        key: str,
+        value: Any,
+        *,
+        ttl: timedelta | None = None,
+        about: Member | None = None,
+        sources: Sequence[Message] = (),
+    ) -> None:
+        """Store a value. It goes when `ttl` ends, when `about` is erased, or when a source is edited or deleted."""
+        links = (
+            sql(
+                "INSERT INTO item_sources SELECT ?, ?, ?, id FROM messages WHERE channel = ? AND message_id = ? "
+                "AND text = ? ON CONFLICT DO NOTHING",
+                *(self._plugin, self._scope, key, source.place.channel_key, source.id, source.text),
+            )
+            for source in sources
+        )
+        statements = [self._delete(key), sql(_INSERT, *self._row(key, value, ttl, about)), *links]
+        if sources:  # one of them may have changed while the value was being made
+            statements.append(
+                sql(
+                    f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? "
+                    f"AND ? > (SELECT count(*) FROM item_sources WHERE {_THIS_SCOPE} AND key = ?)",
+                    *(self._plugin, self._scope, key, len({(source.place, source.id) for source in sources})),
+                    *(self._plugin, self._scope, key),
+                )
+            )
+        await self._db.write(*statements)
+
+    async def add(self, key: str, value: Any, *, ttl: timedelta | None = None, about: Member | None = None) -> bool:
+        """Store a value unless the key has one. Of many that try at once, one gets True."""
+        _, added = await self._db.write(
+            sql(
+                f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? AND NOT {_LIVE}",
+                *(self._plugin, self._scope, key, self._clock.time()),
+            ),
+            sql(f"{_INSERT} ON CONFLICT DO NOTHING RETURNING key", *self._row(key, value, ttl, about)),
+        )
+        return bool(added)
+
+    async def increment(self, key: str, by: int = 1) -> int:
+        """Add to a counter atomically, and return its new value."""
+        [[(value,)]] = await self._db.write(
+            sql(
+                f"{_INSERT} ON CONFLICT (plugin, scope, key) "
+                "DO UPDATE SET value = CAST(CAST(items.value AS BIGINT) + ? AS TEXT) RETURNING value",
+                *self._row(key, by, None, None),
+                by,
+            )
+        )
+        return int(value)
+
+    async def delete(self, key: str) -> bool:
+        """Whether there was something to delete. Of many that try at once, one gets True."""
+        [deleted] = await self._db.write(self._delete(key))
+        return bool(deleted)
+
+    async def items(self, prefix: str = "", *, limit: int = 1000, reverse: bool = False) -> dict[str, Any]:
+        """The values whose keys start with `prefix`, in the order of their keys."""
+        rows = await self._db.read(
+            f"SELECT key, value FROM items WHERE {_THIS_SCOPE} AND key >= ? AND key < ? AND {_LIVE} "
+            f"ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT ?",
+            *(self._plugin, self._scope, prefix, prefix + _LAST_CHARACTER, self._clock.time(), limit),
+        )
+        return {key: json.loads(value) for key, value in rows}
+
+    def _delete(self, key: str) -> Statement:
+        return sql(f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? RETURNING key", self._plugin, self._scope, key)
+
+    def _row(self, key: str, value: Any, ttl: timedelta | None, about: Member | None) -> tuple[Any, ...]:
+        owner = about or self._owner
+        expires = None if ttl is None else self._clock.time() + ttl.total_seconds()
+        return self._plugin, self._scope, key, to_json(value).decode(), owner and owner.key, expires

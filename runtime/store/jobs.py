@@ -1,0 +1,79 @@
+"""Work that plugins have scheduled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from townhall.runtime.chat import Member, Place
+from townhall.runtime.store.database import Database, Statement, marks, sql
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduledJob:
+    """`key` is unique among one plugin's jobs in one space. `member` lends the job their rights and budget."""
+
+    plugin: str
+    key: str
+    handler: str
+    arguments: dict[str, Any]
+    place: Place
+    member: Member | None
+    due: datetime
+    cron: str | None = None
+    every: float | None = None
+    failures: int = 0
+
+
+_JOB = TypeAdapter(ScheduledJob)
+_THIS_JOB = "plugin = ? AND space = ? AND key = ?"
+
+
+def _stored(job: ScheduledJob) -> str:
+    return _JOB.dump_json(job).decode()
+
+
+def put(job: ScheduledJob) -> Statement:
+    return sql(
+        "INSERT INTO jobs (plugin, space, key, platform, owner, job, due) VALUES (?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (plugin, space, key) DO UPDATE SET owner = excluded.owner, job = excluded.job, due = excluded.due",
+        *(job.plugin, job.place.space_key, job.key, job.place.platform, job.member and job.member.key),
+        *(_stored(job), job.due.timestamp()),
+    )
+
+
+def advance(job: ScheduledJob, successor: ScheduledJob | None) -> Statement:
+    """Move a job on, or end it, unless it was cancelled or replaced while it ran."""
+    unchanged = (job.plugin, job.place.space_key, job.key, job.due.timestamp())
+    if successor is None:
+        return sql(f"DELETE FROM jobs WHERE {_THIS_JOB} AND due = ?", *unchanged)
+    return sql(
+        f"UPDATE jobs SET job = ?, due = ? WHERE {_THIS_JOB} AND due = ?",
+        *(_stored(successor), successor.due.timestamp(), *unchanged),
+    )
+
+
+async def cancel(db: Database, plugin: str, place: Place, key: str) -> bool:
+    [rows] = await db.write(sql(f"DELETE FROM jobs WHERE {_THIS_JOB} RETURNING key", plugin, place.space_key, key))
+    return bool(rows)
+
+
+async def in_space(db: Database, plugin: str, place: Place) -> list[ScheduledJob]:
+    rows = await db.read("SELECT job FROM jobs WHERE plugin = ? AND space = ? ORDER BY due", plugin, place.space_key)
+    return [_JOB.validate_json(job) for (job,) in rows]
+
+
+async def due(
+    db: Database, platforms: Sequence[str], plugins: Sequence[str], now: float
+) -> tuple[list[ScheduledJob], float | None]:
+    """The jobs that this process can run now, and the time of the next one."""
+    ours = f"platform IN ({marks(platforms)}) AND plugin IN ({marks(plugins)})"
+    rows, later = await db.read_many(
+        sql(f"SELECT job FROM jobs WHERE due <= ? AND {ours} ORDER BY due", now, *platforms, *plugins),
+        sql(f"SELECT due FROM jobs WHERE due > ? AND {ours} ORDER BY due LIMIT 1", now, *platforms, *plugins),
+    )
+    return [_JOB.validate_json(job) for (job,) in rows], later[0][0] if later else None

@@ -1,0 +1,119 @@
+"""The log of what members said: the one copy of their words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+
+from townhall.runtime.chat import Attachment, Member, Message, Place, Quote
+from townhall.runtime.store.database import Database, Row, Statement, marks, sql
+
+COLUMNS = "m.place, m.message_id, m.author, m.name, m.handle, m.text, m.time, m.details"
+"""What `from_row` reads, from `messages m`."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Details:
+    reply_to: Quote | None = None
+    mentions: tuple[Member, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    hidden_links: tuple[str, ...] = ()
+
+
+_DETAILS = TypeAdapter(_Details)
+_NO_DETAILS = _Details()
+
+
+def _details(message: Message) -> str:
+    quote = message.reply_to and Quote(message.reply_to.id, message.reply_to.author)  # its words have their own row
+    details = _Details(quote, message.mentions, message.attachments, message.hidden_links)
+    return "" if details == _NO_DETAILS else _DETAILS.dump_json(details, exclude_defaults=True).decode()
+
+
+def from_row(row: Row) -> Message:
+    place, message_id, author, name, handle, text, time, stored = row
+    details = _DETAILS.validate_json(stored) if stored else _NO_DETAILS
+    return Message(
+        Place.parse(place),
+        message_id,
+        Member.parse(author, name, handle),
+        text,
+        datetime.fromtimestamp(time, UTC),
+        reply_to=details.reply_to,
+        mentions=details.mentions,
+        attachments=details.attachments,
+        hidden_links=details.hidden_links,
+    )
+
+
+def add(message: Message, *, inbox_key: str) -> Statement:
+    """Log a message, unless the inbox has finished with it before: one that was erased must not come back."""
+    place, author = message.place, message.author
+    return sql(
+        "INSERT INTO messages (place, channel, space, message_id, author, name, handle, text, time, details) "
+        "SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM inbox WHERE key = ? AND event IS NULL) "
+        "ON CONFLICT DO NOTHING",
+        *(place.key, place.channel_key, place.space_key, message.id),
+        *(author.key, author.name, author.handle.casefold()),
+        *(message.text, message.time.timestamp(), _details(message), inbox_key),
+    )
+
+
+def update(message: Message) -> Statement:
+    return sql(
+        "UPDATE messages SET text = ?, details = ? WHERE channel = ? AND message_id = ?",
+        *(message.text, _details(message), message.place.channel_key, message.id),
+    )
+
+
+def delete(place: Place, message_ids: Sequence[str]) -> Statement:
+    return sql(
+        f"DELETE FROM messages WHERE channel = ? AND message_id IN ({marks(message_ids)})",
+        place.channel_key,
+        *message_ids,
+    )
+
+
+async def get(db: Database, place: Place, message_id: str) -> Message | None:
+    rows = await db.read(
+        f"SELECT {COLUMNS} FROM messages m WHERE channel = ? AND message_id = ?", place.channel_key, message_id
+    )
+    return from_row(rows[0]) if rows else None
+
+
+async def newest(
+    db: Database, place: Place, *, after: datetime | None, author: Member | None, whole_space: bool, limit: int
+) -> list[Message]:
+    """Oldest first."""
+    filters = {
+        "space = ?": place.space_key if whole_space else None,
+        "place = ?": None if whole_space else place.key,
+        "time > ?": after and after.timestamp(),
+        "author = ?": author and author.key,
+    }
+    used = {condition: value for condition, value in filters.items() if value is not None}
+    rows = await db.read(
+        f"SELECT {COLUMNS} FROM messages m WHERE {' AND '.join(used)} ORDER BY time DESC, id DESC LIMIT ?",
+        *used.values(),
+        limit,
+    )
+    return [from_row(row) for row in reversed(rows)]
+
+
+async def find_author(db: Database, place: Place, *, member_id: str = "", handle: str = "") -> Member | None:
+    """Whoever last spoke in the space with this id, or else with this handle."""
+    column, value = ("author", f"{place.platform}:{member_id}") if member_id else ("handle", handle.casefold())
+    rows = await db.read(
+        f"SELECT author, name, handle FROM messages WHERE {column} = ? AND space = ? ORDER BY id DESC LIMIT 1",
+        value,
+        place.space_key,
+    )
+    return Member.parse(*rows[0]) if rows else None
+
+
+async def spaces_of(db: Database, member: Member) -> list[str]:
+    """The keys of the spaces, DMs included, where a member has spoken."""
+    return [space for (space,) in await db.read("SELECT DISTINCT space FROM messages WHERE author = ?", member.key)]

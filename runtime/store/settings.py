@@ -1,0 +1,54 @@
+"""Changes to settings made in chat, with who made them and when."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from townhall.runtime.chat import Member, Place
+from townhall.runtime.store.database import Database, Row, Statement, sql
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    key: str
+    value: Any
+    is_reset: bool
+    whole_space: bool
+    author: Member
+    time: datetime
+
+
+def record(scope: str, key: str, value: str | None, author: Member, now: float) -> Statement:
+    return sql(
+        "INSERT INTO settings (scope, key, value, author, name, time) VALUES (?, ?, ?, ?, ?, ?)",
+        *(scope, key, value, author.key, author.name, now),
+    )
+
+
+async def current(db: Database) -> list[Row]:
+    """Scope, key and JSON value of each setting that stands."""
+    return await db.read(
+        "SELECT scope, key, value FROM settings "
+        "WHERE id IN (SELECT max(id) FROM settings GROUP BY scope, key) AND value IS NOT NULL"
+    )
+
+
+async def changes(db: Database, place: Place, limit: int) -> list[Change]:
+    rows = await db.read(
+        "SELECT scope, key, value, author, name, time FROM settings WHERE scope IN (?, ?) ORDER BY id DESC LIMIT ?",
+        *(place.space_key, place.channel_key, limit),
+    )
+    return [
+        Change(
+            key,
+            value and json.loads(value),
+            is_reset=value is None,
+            whole_space=scope != place.channel_key,
+            author=Member.parse(author, name),
+            time=datetime.fromtimestamp(time, UTC),
+        )
+        for scope, key, value, author, name, time in rows
+    ]

@@ -1,0 +1,32 @@
+"""Sliding windows, for rate limits."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict, deque
+
+
+class Windows:
+    """Allows each key `count` uses in any `seconds`. Quiet keys are forgotten."""
+
+    def __init__(self, count: int, seconds: float) -> None:
+        self._count, self._seconds = count, seconds
+        self._uses: OrderedDict[str, deque[float]] = OrderedDict()
+
+    def wait(self, key: str) -> float:
+        """Seconds until `key` may be used again."""
+        uses = self._uses.get(key, deque())
+        return max(0.0, uses[0] + self._seconds - time.monotonic()) if len(uses) == self._count else 0.0
+
+    def use(self, key: str) -> None:
+        now = time.monotonic()
+        self._uses.setdefault(key, deque(maxlen=self._count)).append(now)
+        self._uses.move_to_end(key)
+        while next(iter(self._uses.values()))[-1] < now - self._seconds:
+            self._uses.popitem(last=False)
+
+    def take(self, key: str) -> bool:
+        """Use `key` if that is allowed now."""
+        if allowed := not self.wait(key):
+            self.use(key)
+        return allowed
