@@ -1,0 +1,1 @@
+"""One adapter for each platform, and the Markdown renderer that they share."""

@@ -1,0 +1,48 @@
+"""Our commands as Discord's application commands, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from townhall.runtime.chat import Member
+from townhall.runtime.plugin.commands import Command, choices
+from townhall.runtime.plugin.signature import Parameter
+from townhall.runtime.text import shorten
+
+Json = dict[str, Any]
+
+SUBCOMMAND, STRING, USER = 1, 3, 6
+_OPTION_TYPES: dict[Any, int] = {int: 4, bool: 5, Member: USER, float: 10}
+
+
+def declarations(commands: Sequence[Command]) -> list[Json]:
+    """No command is hidden by permission, since a grant can give anyone the right to it."""
+    roots: dict[str, Json] = {}
+    for command in commands:
+        root, _, leaf = command.name.partition(" ")
+        options = [_option(p) for p in sorted(command.parameters, key=lambda parameter: not parameter.required)]
+        declared = {"name": leaf or root, "description": shorten(command.description, 100), "options": options}
+        if leaf:
+            group = roots.setdefault(root, {"name": root, "description": root.capitalize(), "options": []})
+            group["options"].append(declared | {"type": SUBCOMMAND})
+        else:
+            roots[root] = declared
+    return list(roots.values())
+
+
+def _option(parameter: Parameter) -> Json:
+    return {
+        "name": parameter.name.lower(),
+        "description": parameter.name.replace("_", " ").capitalize(),
+        "type": _OPTION_TYPES.get(parameter.type, STRING),
+        "required": parameter.required,
+    } | ({"choices": [{"name": word, "value": word} for word in choices(parameter)]} if choices(parameter) else {})
+
+
+def invocation(data: Any) -> tuple[str, dict[str, str]]:
+    """The command's name and its options as text."""
+    name, options = data["name"], data.get("options", [])
+    if options and options[0]["type"] == SUBCOMMAND:
+        name, options = f"{name} {options[0]['name']}", options[0].get("options", [])
+    return name, {o["name"]: f"<@{o['value']}>" if o["type"] == USER else str(o["value"]) for o in options}

@@ -1,0 +1,81 @@
+"""discord.py's objects as our events."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import discord
+
+from townhall.runtime.chat import Attachment, CommandCall, Member, Message, Place, Quote
+
+PLATFORM = "discord"
+_SAID = (discord.MessageType.default, discord.MessageType.reply)
+
+
+def person(user: discord.abc.User) -> Member:
+    return Member(PLATFORM, str(user.id), user.display_name, user.name, is_bot=user.bot)
+
+
+def place_of(channel: Any, guild_id: int | None) -> Place:
+    if isinstance(channel, discord.Thread):
+        return Place(PLATFORM, str(guild_id), str(channel.parent_id), str(channel.id))
+    return Place(PLATFORM, str(guild_id or ""), str(channel.id))
+
+
+def read_message(raw: discord.Message, bot_id: int) -> Message | None:
+    if raw.type not in _SAID:
+        return None
+    parent = raw.reference and raw.reference.resolved
+    quote = (
+        Quote(str(parent.id), person(parent.author), parent.content) if isinstance(parent, discord.Message) else None
+    )
+    calls = _calls(raw, bot_id)
+    content = re.sub(rf"\A(?:{calls})[,:]?\s+", "", raw.content)
+    names = {str(user.id): user.display_name for user in raw.mentions}
+    content = re.sub(r"<@!?(\d+)>", lambda found: f"@{names.get(found[1], 'someone')}", content)
+    files = [*raw.attachments, *(file for snapshot in raw.message_snapshots for file in snapshot.attachments)]
+    return Message(
+        place_of(raw.channel, raw.guild.id if raw.guild else None),
+        str(raw.id),
+        person(raw.author),
+        "\n".join(filter(None, (content, *_other_text(raw)))),
+        raw.created_at,
+        mentions_bot=bool(re.search(calls, raw.content)),
+        replies_to_bot=quote is not None and quote.author.id == str(bot_id),
+        reply_to=quote,
+        mentions=tuple(person(user) for user in raw.mentions if user.id != bot_id),
+        attachments=tuple(
+            Attachment(f.url, f.filename, f.content_type or "application/octet-stream", f.size, f.is_voice_message())
+            for f in files
+        ),
+        is_forward=bool(raw.message_snapshots),
+    )
+
+
+def as_command(raw: discord.Message, message: Message, bot_id: int) -> Message | CommandCall:
+    """`@bot /warn` is a command too, and the only way to give one as a reply."""
+    start = re.match(
+        rf"(?:(?:{_calls(raw, bot_id)})\s*){'?' if message.place.is_dm else ''}/(?=\w+(\s|$))", raw.content
+    )
+    if not start:
+        return message
+    line = raw.content[start.end() :].replace("<@!", "<@")
+    return CommandCall(message.place, message.id, message.author, line, reply_to=message.reply_to, message=message)
+
+
+def _calls(raw: discord.Message, bot_id: int) -> str:
+    """A pattern for mentions of the bot. Its role has its name, and members often pick that by mistake."""
+    role = raw.guild and raw.guild.self_role
+    return f"<@!?{bot_id}>" + (f"|<@&{role.id}>" if role else "")
+
+
+def _other_text(raw: discord.Message) -> Iterator[str | None]:
+    for snapshot in raw.message_snapshots:
+        yield snapshot.content
+        for embed in snapshot.embeds:
+            yield from (embed.title, embed.description)
+    if raw.poll:
+        yield from (raw.poll.question, *(answer.text for answer in raw.poll.answers))
+    yield from (sticker.name for sticker in raw.stickers)

@@ -1,0 +1,7 @@
+"""Markdown in, messages that fit a platform out. Each platform adds only a small `Markup`."""
+
+from townhall.adapters.markdown.document import Run, Style
+from townhall.adapters.markdown.markup import PLAIN, URL, Markup, around_words, utf16_length
+from townhall.adapters.markdown.split import render
+
+__all__ = ["PLAIN", "URL", "Markup", "Run", "Style", "around_words", "render", "utf16_length"]

@@ -1,0 +1,38 @@
+"""What a platform's back end supplies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from townhall.adapters.markdown.document import Run, Style
+
+URL = r"https?://[^\s<>]+"
+
+
+class Markup:
+    """By itself this is plain text of any length. A platform overrides all four members."""
+
+    limit = 10**9
+
+    def escape(self, text: str, within: Sequence[Style]) -> str:
+        return text
+
+    def wrap(self, style: Style, inner: str, within: Sequence[Style]) -> str:
+        return f"{inner} ({style.value})" if style.kind == "link" else inner
+
+    def size(self, text: str, runs: Sequence[Run]) -> float:
+        """A message's size in the units of `limit`. It is never below the number of characters shown."""
+        return len(text)
+
+
+PLAIN = Markup()
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def around_words(text: str, mark: str) -> str:
+    """Put `mark` around each line, inside its spaces: chat markup spans neither."""
+    return re.sub(r"\S(?:.*\S)?", lambda words: f"{mark}{words[0]}{mark}", text)

@@ -1,0 +1,157 @@
+"""Slack's payloads as our events."""
+
+from __future__ import annotations
+
+import html
+import re
+from datetime import UTC, datetime
+
+from townhall.adapters.slack.api import Api, Json
+from townhall.runtime.adapter import Refused
+from townhall.runtime.chat import (
+    Attachment,
+    ButtonPress,
+    CommandCall,
+    Deletion,
+    Edit,
+    Event,
+    Join,
+    Leave,
+    Member,
+    Message,
+    Place,
+    Quote,
+    Reaction,
+)
+
+PLATFORM = "slack"
+MOST_NAMES = 20  # each is a look-up, and Slack waits only three seconds
+_SAID = (None, "file_share", "thread_broadcast", "me_message")
+_TAG = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+
+
+class Reader:
+    def __init__(self, api: Api, team: str, bot_user: str) -> None:
+        self._api, self.team, self._bot = api, team, bot_user
+        self._call = rf"<@{bot_user}(?:\|[^>]*)?>"
+
+    def place(self, channel: str, thread: str = "") -> Place:
+        return Place(PLATFORM, "" if channel.startswith("D") else self.team, channel, thread)
+
+    async def member(self, user_id: str, channel: str = "") -> Member:
+        try:
+            user = await self._api.user(user_id)
+        except Refused:  # Slack hides some people of other organizations
+            return Member(PLATFORM, user_id, is_guest=True)
+        teams = (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
+        is_guest = user.get("is_restricted") or user.get("is_ultra_restricted") or self.team not in teams
+        name = user.get("profile", {}).get("display_name") or user.get("real_name", "")
+        is_bot = user.get("is_bot", False) or user_id == "USLACKBOT"
+        return Member(PLATFORM, user_id, name, user.get("name", ""), is_bot, is_guest or await self._is_shared(channel))
+
+    async def event(self, body: Json) -> Event | None:
+        raw = body["event"]
+        if raw["type"] in ("message", "app_mention"):
+            return await self._message_event(raw)
+        channel = raw.get("channel") or raw.get("item", {}).get("channel")
+        if not channel or "user" not in raw:
+            return None
+        place, author = self.place(channel), await self.member(raw["user"], channel)
+        match raw["type"]:
+            case "member_joined_channel":
+                return Join(place, body["event_id"], author)
+            case "member_left_channel":
+                return Leave(place, body["event_id"], author)
+            case "reaction_added" if "ts" in raw["item"]:
+                return Reaction(place, body["event_id"], author, raw["item"]["ts"], f":{raw['reaction']}:")
+        return None
+
+    async def command(self, body: Json) -> CommandCall:
+        author = await self.member(body["user_id"], body["channel_id"])
+        line = _command_line(body.get("text", "")).strip().removeprefix("/") or "help"
+        return CommandCall(self.place(body["channel_id"]), body["trigger_id"], author, line, token=body["response_url"])
+
+    async def press(self, body: Json) -> ButtonPress:
+        container = body["container"]
+        place = self.place(container["channel_id"], container.get("thread_ts") or _thread(body.get("message", {})))
+        author, data = await self.member(body["user"]["id"], place.channel), body["actions"][0]["value"]
+        return ButtonPress(place, body["trigger_id"], author, data, container.get("message_ts", ""))
+
+    async def _message_event(self, raw: Json) -> Event | None:
+        if raw.get("subtype") == "message_deleted":
+            return Deletion(self.place(raw["channel"], _thread(raw.get("previous_message", {}))), raw["deleted_ts"])
+        if raw.get("subtype") == "message_changed":
+            new, old = raw["message"], raw.get("previous_message", {})
+            if new.get("subtype") == "tombstone":  # a deleted message that has replies
+                return Deletion(self.place(raw["channel"]), new["ts"])
+            # A link's preview and a new reply arrive as changes too.
+            message = None if new.get("text") == old.get("text") else await self.message(new, raw["channel"])
+            return message and Edit(message.place, f"{message.id}/{raw['ts']}", message.author, message)
+        if (message := await self.message(raw, raw["channel"])) is None:
+            return None
+        # Slash commands do not work in threads, so `@bot /stop` is a command too.
+        start = re.match(rf"(?:{self._call})?\s*/(?=\w+(\s|$))", raw.get("text", ""))
+        if start and (message.place.is_dm or message.mentions_bot):
+            line = _command_line(raw["text"][start.end() :])
+            return CommandCall(message.place, message.id, message.author, line, {}, message.reply_to, message=message)
+        return message
+
+    async def message(self, raw: Json, channel: str) -> Message | None:
+        if raw.get("subtype") not in _SAID or "user" not in raw or raw.get("bot_id"):
+            return None
+        text, thread = raw.get("text", ""), _thread(raw)
+        ids = [found for found in dict.fromkeys(re.findall(r"<@(\w+)", text)) if found != self._bot]
+        named = {found: await self.member(found) for found in ids[:MOST_NAMES]}
+        shared = [attachment.get("text", "") for attachment in raw.get("attachments", ()) if attachment.get("is_share")]
+        parent = raw.get("parent_user_id") if thread else None
+        return Message(
+            self.place(channel, thread),
+            raw["ts"],
+            await self.member(raw["user"], channel),
+            _readable("\n".join([re.sub(rf"\A{self._call}[,:]?\s+", "", text), *shared]), named),
+            datetime.fromtimestamp(float(raw["ts"]), UTC),
+            mentions_bot=bool(re.search(self._call, text)),
+            replies_to_bot=parent == self._bot,
+            reply_to=Quote(thread, await self.member(parent)) if parent else None,
+            mentions=tuple(named.get(found, Member(PLATFORM, found)) for found in ids),
+            attachments=tuple(_attachment(file) for file in raw.get("files", ()) if "url_private" in file),
+            hidden_links=tuple(
+                html.unescape(to) for to, label in _TAG.findall(text) if label and to.startswith("http")
+            ),
+            is_forward=bool(shared),
+        )
+
+    async def _is_shared(self, channel: str) -> bool:
+        if not channel or channel.startswith("D"):
+            return False
+        try:
+            info = await self._api.channel(channel)
+        except Refused:  # a private channel that the bot is not in could be shared
+            return True
+        return bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
+
+
+def _thread(raw: Json) -> str:
+    return "" if raw.get("thread_ts") in (None, raw.get("ts")) else str(raw["thread_ts"])
+
+
+def _attachment(file: Json) -> Attachment:
+    is_voice = file.get("subtype") == "slack_audio"
+    return Attachment(file["url_private"], file.get("name", "file"), file["mimetype"], file.get("size", 0), is_voice)
+
+
+def _readable(text: str, named: dict[str, Member]) -> str:
+    def shown(tag: re.Match[str]) -> str:
+        target, label = tag[1], tag[2]
+        if target.startswith("@"):
+            return f"@{html.escape(named[target[1:]].name) if target[1:] in named else label or 'someone'}"
+        if target.startswith("#"):
+            return f"#{label or target[1:]}"
+        return label or target.replace("!", "@", 1 if target.startswith("!") else 0)
+
+    return html.unescape(_TAG.sub(shown, text))
+
+
+def _command_line(text: str) -> str:
+    """Members and channels stay as <@id> and <#id>; links go back to what was typed."""
+    return html.unescape(_TAG.sub(lambda tag: f"<{tag[1]}>" if tag[1][:1] in "@#" else tag[2] or tag[1], text))
