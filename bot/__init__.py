@@ -1,0 +1,1 @@
+"""The program: config file, wiring, access, triggers, built-in commands, CLI and test kit."""

@@ -1,0 +1,135 @@
+"""Who is served at all. What is turned away here is neither stored nor shown to a model."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from contextlib import suppress
+
+from townhall.bot.approvals import Approvals, guests_entry, member_entry, space_entry
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
+from townhall.runtime.i18n import fixed
+from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.store import messages
+from townhall.runtime.text import Fixed, code
+from townhall.runtime.windows import Windows
+
+log = logging.getLogger(__name__)
+
+DAY = 86400
+MEMBERSHIP_SECONDS = 300
+MOST_SPACES_ASKED = 20
+
+
+class Access:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._rules, self._approvals = runtime, runtime.config.access, Approvals(runtime)
+        self._told = Windows(1, DAY)
+        self._members, self._strangers = Windows(1, MEMBERSHIP_SECONDS), Windows(1, MEMBERSHIP_SECONDS / 10)
+        self.claim_code: str | None = None
+
+    def offer_ownership(self) -> None:
+        if not self._runtime.authority.owners:
+            self.claim_code = secrets.token_hex(8)
+            log.warning("This bot has no owner. To become it, send the bot this code in a DM: %s", self.claim_code)
+
+    async def admits(self, event: Event) -> bool:
+        """An event that is turned away gets its notice from here."""
+        if event.author and event.author.is_bot:
+            return False
+        if self.claim_code and isinstance(event, Message) and self.claim_code in event.text.casefold():
+            await self._claim(event)
+            return False
+        if event.author and self._runtime.authority.is_owner(event.author) and _is_owners_business(event):
+            return True
+        if not event.place.is_dm and not await self._serves(event.place):
+            self._refuse(event, event.place.space_key, self._unapproved_notice(event.place))
+            return False
+        if event.author and event.author.is_guest and not await self._welcomes_guests(event.place):
+            self._refuse(event, event.place.channel_key, fixed("I don't serve guests or shared channels here yet."))
+            return False
+        return not event.place.is_dm or event.author is None or await self._admits_dm(event, event.author)
+
+    async def _claim(self, message: Message) -> None:
+        self.claim_code = None
+        await self._runtime.authority.make_owner(message.author)
+        log.warning("%s (%s) is now the owner", message.author.name, message.author.key)
+        approve = self._command(message.place, "approve")
+        notice = fixed("You are now my owner. Add me to a group, and send {approve} there.", approve=approve)
+        self._runtime.outbox.post_unstored(message.place, Outgoing(notice))
+
+    async def _serves(self, place: Place) -> bool:
+        return self._rules.spaces == "open" or await self._approvals.has(space_entry(place))
+
+    async def _welcomes_guests(self, place: Place) -> bool:
+        return self._rules.guests or await self._approvals.has(guests_entry(place))
+
+    async def _admits_dm(self, event: Event, member: Member) -> bool:
+        policy = self._rules.dms
+        if policy == "open" or (policy != "off" and await self._approvals.has(member_entry(member))):
+            return True
+        if policy == "members" and await self._is_a_member(member):
+            return True
+        notice = fixed("I only take direct messages from members of the communities that I serve.")
+        if policy == "off":
+            notice = fixed("I don't take direct messages.")
+        elif policy == "pairing" and not self._told.wait(member.key):
+            approve = self._command(event.place, f"approve {await self._approvals.start_pairing(member)}")
+            notice = fixed("To talk to me, ask my owner to send me {approve} within an hour.", approve=approve)
+        # Someone who was removed from a space is no member, and must still be able to appeal or erase their data.
+        if policy != "off" and _is_for_former_members(event):
+            return True
+        self._refuse(event, member.key, notice)
+        return False
+
+    async def _is_a_member(self, member: Member) -> bool:
+        if self._members.wait(member.key) or self._strangers.wait(member.key):
+            return bool(self._members.wait(member.key))
+        keys = await messages.spaces_of(self._runtime.db, member)
+        spoken_in = [Place(member.platform, space_id, "") for key in keys if (space_id := key.split("/")[1])]
+        spaces = list(dict.fromkeys([*spoken_in, *await self._approvals.spaces(member.platform)]))
+        for space in spaces[:MOST_SPACES_ASKED]:
+            with suppress(PlatformError):
+                if await self._serves(space) and await self._runtime.adapters[member.platform].standing(
+                    space, member.id
+                ):
+                    self._members.use(member.key)
+                    return True
+        self._strangers.use(member.key)
+        return False
+
+    def _refuse(self, event: Event, audience: str, notice: Fixed) -> None:
+        """Say so once. A native command is left hanging without an answer, so it gets a private one each time."""
+        if isinstance(event, CommandCall | ButtonPress) and event.token:
+            self._runtime.outbox.post_unstored(
+                event.place, Outgoing(notice), token=event.token, only_for=event.author.id
+            )
+        elif _is_addressed(event) and self._told.take(audience):
+            self._runtime.outbox.post_unstored(event.place, Outgoing(notice))
+
+    def _unapproved_notice(self, place: Place) -> Fixed:
+        return fixed(
+            "I'm not approved for this space. My owner can send {approve} here; until then I store nothing.",
+            approve=self._command(place, "approve"),
+        )
+
+    def _command(self, place: Place, line: str) -> Fixed:
+        return code(self._runtime.adapters[place.platform].command_prefix + line)
+
+
+def _command_name(event: Event) -> str:
+    return "".join(event.line.casefold().split()[:1]) if isinstance(event, CommandCall) else ""
+
+
+def _is_owners_business(event: Event) -> bool:
+    return event.place.is_dm or _command_name(event) == "approve"
+
+
+def _is_for_former_members(event: Event) -> bool:
+    return isinstance(event, ButtonPress) or _command_name(event) in ("appeal", "mydata")
+
+
+def _is_addressed(event: Event) -> bool:
+    return isinstance(event, CommandCall) or (isinstance(event, Message) and event.is_addressed)

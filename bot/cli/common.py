@@ -1,0 +1,44 @@
+"""What every command does first: read the config, set up logging, and word errors for a person."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from townhall.runtime.config import Config
+    from townhall.runtime.secrets import Secrets
+
+T = TypeVar("T")
+
+ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Instead of ./townhall.toml.")]
+
+
+def launch(
+    path: Path | None, main: Callable[[Config, Secrets], Coroutine[Any, Any, T]], level: int = logging.WARNING
+) -> T:
+    from townhall.bot.config import load_config, load_secrets
+    from townhall.bot.logs import set_up_logging
+    from townhall.runtime.errors import SetupError
+    from townhall.runtime.models.types import ModelError
+
+    if sys.platform == "win32":
+        from asyncio import run
+    else:
+        from uvloop import run
+
+    try:
+        set_up_logging(secrets := load_secrets(path), level)
+        return run(main(load_config(path), secrets))
+    except (SetupError, ModelError) as error:
+        typer.echo(str(error), err=True)
+    except (typer.Exit, typer.Abort):
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("Townhall stopped on an unexpected error")  # logged, to mask secrets
+    raise typer.Exit(1)

@@ -1,0 +1,18 @@
+"""townhall run"""
+
+from __future__ import annotations
+
+import logging
+
+import typer
+
+from townhall.bot.cli.common import ConfigFile, launch
+
+
+def register(cli: typer.Typer) -> None:
+    @cli.command()
+    def run(config: ConfigFile = None) -> None:
+        """Run on every platform whose token is set."""
+        from townhall.bot.serve import serve
+
+        launch(config, serve, logging.INFO)

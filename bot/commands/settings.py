@@ -1,0 +1,77 @@
+"""/config"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from townhall.bot.commands.core import LINES, Ctx, plugin
+from townhall.runtime import Fixed, Right, code, fixed, shorten
+from townhall.runtime.plugin.configure import Configure
+from townhall.runtime.settings import Scope, Setting
+
+LOG_LENGTH = 20
+
+
+@plugin.command("config get", moderator=True, answer="quiet")
+async def get(ctx: Ctx, key: str) -> str:
+    """Show a setting, and where its value comes from."""
+    setting = ctx.runtime.settings.find(key)
+    return LINES.join([_describe(ctx, setting, length=3000), setting.field.description or ""])
+
+
+@plugin.command("config list", moderator=True, answer="quiet")
+async def list_all(ctx: Ctx) -> str:
+    """Show every setting that can be changed here."""
+    return LINES.join(_describe(ctx, setting) for setting in ctx.runtime.settings.changeable.values())
+
+
+@plugin.command("config set", right=Right.ADMIN, answer="quiet")
+async def set_value(ctx: Ctx, key: str, value: str, *, scope: Scope = "channel") -> str:
+    """Change a setting for this channel, or for the whole space."""
+    setting = ctx.runtime.settings.find(key)
+    await Configure(ctx.runtime, setting.section, ctx.origin).set(setting.name, setting.parse(value), scope)
+    return _confirm(ctx, setting, scope)
+
+
+@plugin.command("config reset", right=Right.ADMIN, answer="quiet")
+async def reset(ctx: Ctx, key: str, *, scope: Scope = "channel") -> str:
+    """Drop this channel's, or the space's, own value of a setting."""
+    setting = ctx.runtime.settings.find(key)
+    await Configure(ctx.runtime, setting.section, ctx.origin).reset(setting.name, scope)
+    return _confirm(ctx, setting, scope)
+
+
+@plugin.command("config log", moderator=True, answer="quiet")
+async def show_log(ctx: Ctx) -> str:
+    """Show who changed which setting."""
+    lines = [
+        fixed(
+            "{time} {name}: {key} = {value} ({scope})",
+            time=f"{change.time.astimezone(ctx.chat.zone):%Y-%m-%d %H:%M}",
+            name=change.author,
+            key=code(change.key),
+            value=fixed("reset") if change.is_reset else _shown(change.value, 80),
+            scope="space" if change.whole_space else "channel",
+        )
+        for change in await ctx.runtime.settings.changes(ctx.place, LOG_LENGTH)
+    ]
+    return LINES.join(lines) or fixed("No setting has been changed here.")
+
+
+def _confirm(ctx: Ctx, setting: Setting, scope: Scope) -> Fixed:
+    ctx.runtime.speak_for(ctx.place)  # the language may be what changed
+    saved = fixed("Saved for the whole space.") if scope == "space" else fixed("Saved for this channel.")
+    return LINES.join([saved, _describe(ctx, setting)])
+
+
+def _describe(ctx: Ctx, setting: Setting, length: int = 200) -> Fixed:
+    settings = ctx.runtime.settings
+    value, source = _shown(settings.value(setting, ctx.place), length), settings.source(setting, ctx.place)
+    return fixed("{key} = {value} ({source})", key=code(setting.key), value=value, source=source)
+
+
+def _shown(value: Any, length: int) -> Fixed:
+    if isinstance(value, list | tuple | set | frozenset):
+        value = ", ".join(map(str, value))
+    text = str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+    return code(shorten(text, length)) if text else fixed("empty")

@@ -1,0 +1,148 @@
+"""Run a command or a button's handler with the asker's rights, and send its answer."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from dataclasses import replace
+from typing import Any
+
+from townhall.runtime.adapter import PlatformError, Refused
+from townhall.runtime.agent.notices import notice_for
+from townhall.runtime.chat import ButtonPress, CommandCall, Member
+from townhall.runtime.delivery.door import held_back_notice
+from townhall.runtime.errors import UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.models.types import ModelError
+from townhall.runtime.outgoing import Outgoing, as_outgoing
+from townhall.runtime.plugin.arguments import Named, read_arguments
+from townhall.runtime.plugin.commands import Audience, ButtonHandler, Command
+from townhall.runtime.plugin.context import Context, Origin
+from townhall.runtime.plugin.hooks import Cancel
+from townhall.runtime.rights import Right
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.section import suggest
+from townhall.runtime.store import inbox
+from townhall.runtime.text import Fixed, code, escape
+
+log = logging.getLogger(__name__)
+
+Call = CommandCall | ButtonPress
+
+
+def is_ours(runtime: Runtime, call: CommandCall) -> bool:
+    """In a group, an unknown command that names no bot is probably another bot's."""
+    root = "".join(call.line.casefold().split()[:1])
+    known = any(name.split()[0] == root for name in runtime.plugins.commands)
+    return known or call.message is None or call.message.is_addressed
+
+
+class Invocation:
+    def __init__(self, runtime: Runtime, call: Call, receipt: int) -> None:
+        self._runtime, self._call, self._receipt = runtime, call, receipt
+        self._adapter = runtime.adapters[call.place.platform]
+        reply_to = call.reply_to if isinstance(call, CommandCall) else None
+        self._origin = Origin(call.place, call.author, f"inbox-{receipt}", reply_to)
+
+    async def run(self) -> None:
+        try:
+            out, audience = await self._outcome()
+        except Exception as error:
+            out, audience = Outgoing(_notice(error)), "quiet"
+        await self.answer(out, audience)
+
+    async def answer(self, out: Outgoing, audience: Audience) -> None:
+        call, outbox = self._call, self._runtime.outbox
+        is_private = audience == "private" or (audience == "quiet" and "ephemeral" in self._adapter.abilities)
+        only_for = call.author.id if is_private and not call.place.is_dm else ""
+        sent = await outbox.post(call.place, out, token=call.token, only_for=only_for, also=[inbox.done(self._receipt)])
+        if only_for and not await outbox.delivered(sent):
+            notice = fixed(
+                "I couldn't reach you privately, {name}. Open a DM with me, then try again.", name=call.author
+            )
+            await outbox.post(call.place, Outgoing(notice))
+
+    async def _outcome(self) -> tuple[Outgoing, Audience]:
+        call, plugins = self._call, self._runtime.plugins
+        handler = self._command(call) if isinstance(call, CommandCall) else self._button(call)
+        if not plugins.is_enabled(handler.plugin, call.place):
+            raise UserError(fixed("The {plugin} plugin is off here.", plugin=handler.plugin))
+        ctx = plugins.context(handler.plugin, self._origin)
+        async with asyncio.timeout(handler.timeout):
+            if handler.right and not await ctx.has(handler.right):
+                raise UserError(self._forbidden(handler, handler.right))
+            returned = await handler.signature.function(ctx, **await self._arguments(ctx, handler))
+        out = as_outgoing(returned or "")
+        if not (out.text.strip() or out.files or out.buttons):
+            # A native command waits for an answer.
+            return Outgoing(fixed("Done.") if isinstance(call, CommandCall) and call.token else ""), "quiet"
+        checked = await self._runtime.door.check(self._origin, out)
+        if isinstance(checked, Cancel):
+            raise UserError(held_back_notice(checked))
+        if isinstance(call, CommandCall) and call.message and not call.place.is_dm:
+            checked = replace(checked, reply_to=checked.reply_to or call.message.id)
+        return checked, handler.answer
+
+    def _command(self, call: CommandCall) -> Command:
+        commands, words = self._runtime.plugins.commands, call.line.casefold().split()[:2] or ["help"]
+        if command := commands.get(" ".join(words)) or commands.get(words[0]):
+            return command
+        if group := [self._spelt(c.usage) for c in commands.values() if c.name.split()[0] == words[0]]:
+            raise UserError(fixed("Write one of these:\n{usages}", usages=Fixed("\n").join(group)))
+        hint = suggest(words[0], {name.split()[0] for name in commands})
+        raise UserError(fixed("I don't know that command.{hint} See {help}.", hint=hint, help=self._spelt("help")))
+
+    def _button(self, press: ButtonPress) -> ButtonHandler:
+        if handler := self._runtime.plugins.buttons.get(press.data.partition(" ")[0]):
+            return handler
+        raise UserError(fixed("That button no longer works."))
+
+    async def _arguments(self, ctx: Context[Any], handler: Command | ButtonHandler) -> dict[str, Any]:
+        call = self._call
+        if isinstance(handler, ButtonHandler):
+            assert isinstance(call, ButtonPress)
+            try:
+                return handler.arguments(call.data)
+            except ValueError:
+                raise UserError(fixed("That button no longer works.")) from None
+        assert isinstance(call, CommandCall)
+        words = len(handler.name.split())
+        line = "".join(call.line.split(maxsplit=words)[words:])
+        given = read_arguments(handler, line, call.options, call.reply_to.author if call.reply_to else None)
+        return {
+            name: await _look_up(ctx, value) if isinstance(value, Named) else value for name, value in given.items()
+        }
+
+    def _forbidden(self, handler: Command | ButtonHandler, right: Right) -> Fixed:
+        what = self._spelt(handler.name) if isinstance(handler, Command) else fixed("that button")
+        match right:
+            case Right.OWNER:
+                return fixed("Only the bot's owners can use {what}.", what=what)
+            case Right.ADMIN:
+                return fixed("Only this space's admins can use {what}.", what=what)
+            case Right.MODERATE:
+                return fixed("Only moderators can use {what}.", what=what)
+            case _:
+                return fixed("Only moderators with the {right} right can use {what}.", right=right, what=what)
+
+    def _spelt(self, line: str) -> Fixed:
+        return code(self._adapter.command_prefix + line)
+
+
+async def _look_up(ctx: Context[Any], named: Named) -> Member:
+    if member := await ctx.platform.member(named.id, handle=named.handle):
+        return member
+    if named.id:  # someone can be banned before they ever join
+        return Member(ctx.place.platform, named.id)
+    raise UserError(
+        fixed("I haven't seen {name} here. Reply to one of their messages, or give their id.", name=named.handle)
+    )
+
+
+def _notice(error: Exception) -> Fixed:
+    if isinstance(error, UserError):
+        return escape(error.text)
+    if isinstance(error, Refused):
+        return fixed("That didn't work: {why}", why=error)
+    log.error("A command failed: %r", error, exc_info=not isinstance(error, ModelError | PlatformError | TimeoutError))
+    return notice_for(error)

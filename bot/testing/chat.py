@@ -1,0 +1,158 @@
+"""A running bot, and the members who talk to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from townhall.bot.app import App
+from townhall.bot.testing.model import ScriptedModels
+from townhall.bot.testing.platform import PLATFORM, MemoryPlatform, Posted
+from townhall.runtime.chat import ButtonPress, CommandCall, Deletion, Edit, Event, Join, Member, Message, Place, Quote
+from townhall.runtime.config import Config
+from townhall.runtime.plugin.plugin import Plugin
+from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.secrets import Secrets
+
+_FREELY = 1_000_000
+_DEFAULTS: dict[str, Any] = {
+    "owners": [f"{PLATFORM}:owner"],
+    "models.chat": "scripted/chat",
+    "models.cheap": "scripted/cheap",
+    "prices": {f"scripted/{role}": {"input": 1, "output": 5} for role in ("chat", "cheap")},
+    "access.spaces": "open",
+    "access.dms": "open",
+    "limits.member_replies_per_minute": _FREELY,
+    "limits.member_commands_per_minute": _FREELY,
+    "plugins.moderation.local_model": False,
+}
+
+
+class Chat:
+    """`ana` and `bo` are members, `mod` has every right that a platform gives, and `owner` runs the bot.
+
+    Each thing that they do returns the texts that the bot posted because of it, as a member would read them.
+    """
+
+    app: App
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._running = folder, AsyncExitStack()
+        self.platform, self.models = MemoryPlatform(), ScriptedModels()
+        self.model, self.cheap, self.judge = self.models.chat, self.models.cheap, self.models.judge
+        self.general = self.channel("general")
+        self.ana, self.bo, self.owner = self.member("ana"), self.member("bo"), self.member("owner")
+        self.mod = self.member("mod", *PLATFORM_RIGHTS, rank=1)
+        self.messages: list[Message] = []
+        """What members have said, oldest first."""
+        self._offset = 0.0
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.app.runtime
+
+    async def start(
+        self, *plugins: Plugin, config: Mapping[str, Any] | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        """Start the bot, or restart it on the same data. `config` has dotted keys; None restores a default."""
+        await self.stop()
+        table = _nested({"data_dir": self._folder, **_DEFAULTS, **(config or {})})
+        providers = {"scripted": self.models}
+        self.app = App(
+            Config.model_validate(table), Secrets(env or {}), [self.platform], plugins=plugins, providers=providers
+        )
+        self.runtime.clock.offset = self._offset
+        await self._running.enter_async_context(self.app.running())
+        await self.advance(timedelta())
+
+    async def stop(self) -> None:
+        await self._running.aclose()
+
+    def member(self, name: str, *rights: Right, rank: int = 0, roles: Sequence[str] = ()) -> Member:
+        self.platform.standings[name] = Standing(frozenset(rights), rank, frozenset(roles))
+        return self.platform.members.setdefault(name, Member(PLATFORM, name, name, name))
+
+    def channel(self, name: str, *, space: str = "town", thread: str = "") -> Place:
+        return Place(PLATFORM, space, name, thread)
+
+    def dm(self, member: Member) -> Place:
+        return Place(PLATFORM, "", member.id)
+
+    def event(
+        self, member: Member, text: str, place: Place | None = None, *, reply_to: Message | None = None, **fields: Any
+    ) -> Message | CommandCall:
+        """What `say` delivers. `@bot` mentions the bot, and `@name` a member. `fields` go to the `Message`."""
+        members = self.platform.members
+        quote = Quote(reply_to.id, reply_to.author, reply_to.text) if reply_to else None
+        named = tuple(members[name] for name in re.findall(r"@(\w+)", text) if name in members)
+        said = text.removeprefix("@bot ")
+        message = Message(place or self.general, self.platform.next_id(), member, said, self.runtime.clock.now())
+        message = replace(replace(message, mentions_bot="@bot" in text, reply_to=quote, mentions=named), **fields)
+        if not text.startswith("/"):
+            self.messages.append(message)
+            return message
+        line = re.sub(r"@(\w+)", lambda found: f"<{found[0]}>" if found[1] in members else found[0], text[1:])
+        return CommandCall(message.place, message.id, member, line, reply_to=quote)
+
+    async def say(self, member: Member, text: str, place: Place | None = None, **fields: Any) -> list[str]:
+        """Post a message or a /command, in the general channel unless `place` is given."""
+        return await self.deliver(self.event(member, text, place, **fields))
+
+    async def edit(self, message: Message, text: str) -> list[str]:
+        edited = replace(message, text=text)
+        return await self.deliver(Edit(message.place, self.platform.next_id(), message.author, edited))
+
+    async def delete(self, message: Message) -> list[str]:
+        return await self.deliver(Deletion(message.place, message.id))
+
+    async def join(self, member: Member, place: Place | None = None) -> list[str]:
+        return await self.deliver(Join(place or self.general, self.platform.next_id(), member))
+
+    async def press(self, member: Member, label: str) -> list[str]:
+        """Press the newest button with this label."""
+        buttons = [(posted, b) for posted in self.platform.posted for b in posted.part.buttons if b.label == label]
+        assert buttons, f"no button is labelled {label!r}"
+        posted, button = buttons[-1]
+        return await self.deliver(
+            ButtonPress(posted.part.place, self.platform.next_id(), member, button.data, posted.id)
+        )
+
+    async def deliver(self, *events: Event) -> list[str]:
+        before = list(self.platform.posted)
+        await self.app.dispatcher.accept(*events)
+        return await self._posted_since(before)
+
+    async def advance(self, time: timedelta) -> list[str]:
+        """Move the bot's clock on, and run the jobs that fall due."""
+        before = list(self.platform.posted)
+        self._offset = self.runtime.clock.offset = self._offset + time.total_seconds()
+        await self.runtime.scheduler.start_due()
+        return await self._posted_since(before)
+
+    def visible(self, place: Place | None = None) -> list[str]:
+        """The bot's messages that everyone in a place can see now."""
+        here = (posted for posted in self.platform.posted if posted.part.place == (place or self.general))
+        return [posted.text for posted in here if not posted.part.only_for]
+
+    async def _posted_since(self, before: list[Posted]) -> list[str]:
+        await self.runtime.tasks.idle()
+        known = {posted.id for posted in before}
+        return [posted.text for posted in self.platform.posted if posted.id not in known]
+
+
+def _nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in dotted.items():
+        if value is not None:
+            *path, name = key.split(".")
+            inner = table
+            for step in path:
+                inner = inner.setdefault(step, {})
+            inner[name] = value
+    return table

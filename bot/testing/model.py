@@ -1,0 +1,90 @@
+"""A model that says what a test tells it to."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.types import (
+    Block,
+    Delta,
+    ModelRequest,
+    ModelResult,
+    OnDelta,
+    Text,
+    ToolCall,
+    Usage,
+)
+
+Answer = str | dict[str, Any] | Block | list[Block] | Exception
+Responder = Callable[[ModelRequest], Answer | Awaitable[Answer]]
+
+
+class Script:
+    """One model's part. Queued answers go first, then `respond`. An exception is raised; a dict is sent as JSON."""
+
+    def __init__(self, respond: Responder) -> None:
+        self.respond = respond
+        self.requests: list[ModelRequest] = []
+        self._queued: deque[Answer] = deque()
+
+    def will_say(self, *answers: Answer) -> None:
+        self._queued.extend(answers)
+
+    def will_call(self, tool: str, /, **arguments: Any) -> None:
+        self.will_say(ToolCall(f"call_{len(self.requests)}_{len(self._queued)}", tool, arguments))
+
+    @property
+    def last_prompt(self) -> str:
+        """All the text of the newest request, tool results included."""
+        return "\n".join(getattr(block, "text", "") for turn in self.requests[-1].turns for block in turn.content)
+
+    async def answer(self, request: ModelRequest) -> tuple[Block, ...]:
+        self.requests.append(request)
+        answer = self._queued.popleft() if self._queued else self.respond(request)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        if isinstance(answer, Exception):
+            raise answer
+        if isinstance(answer, str | dict):
+            return (Text(answer if isinstance(answer, str) else json.dumps(answer)),)
+        return tuple(answer) if isinstance(answer, list) else (answer,)
+
+
+class ScriptedModels(Provider):
+    """`chat` and `cheap` play those roles. Moderation's verdicts come from `judge`, which allows everything."""
+
+    def __init__(self) -> None:
+        self.chat = Script(lambda request: "OK.")
+        self.cheap = Script(lambda request: _least(request.schema, request.schema) if request.schema else "OK.")
+        self.judge = Script(lambda request: _least(request.schema or {}, request.schema or {}))
+
+    def capabilities(self, model: str) -> frozenset[str]:
+        return frozenset({"text", "object", "tools", "image", "pdf", "judgement"})
+
+    async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
+        is_verdict = '"verdict"' in json.dumps(request.schema)
+        content = await (self.chat if model == "chat" else self.judge if is_verdict else self.cheap).answer(request)
+        calls_a_tool = any(isinstance(block, ToolCall) for block in content)
+        text = "".join(block.text for block in content if isinstance(block, Text))
+        for line in text.splitlines(keepends=True) if on_delta else ():
+            assert on_delta
+            await on_delta(Delta("text", line))
+        return ModelResult(content, model, "tool_use" if calls_a_tool else "end", Usage(request.tokens, len(text) // 4))
+
+
+def _least(schema: dict[str, Any], root: dict[str, Any]) -> Any:
+    """The plainest value that fits a JSON schema."""
+    if "$ref" in schema:
+        return _least(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+    if "anyOf" in schema:
+        return _least(schema["anyOf"][-1], root)
+    if choices := schema.get("enum"):
+        return "allow" if "allow" in choices else choices[0]
+    if "properties" in schema:
+        return {name: _least(field, root) for name, field in schema["properties"].items()}
+    return {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}.get(schema.get("type", "null"))

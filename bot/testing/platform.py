@@ -1,0 +1,108 @@
+"""A chat platform in memory, which can do everything until a test says otherwise."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from datetime import datetime
+from typing import get_args
+
+from townhall.adapters.markdown import Markup, render
+from townhall.runtime.actions import Action, Ban, Kick
+from townhall.runtime.adapter import Ability, Adapter, Host, Part, PlaceInfo, PlatformError, Refused, Rendered
+from townhall.runtime.chat import Attachment, Member, Message, Place
+from townhall.runtime.rights import Standing
+
+PLATFORM = "test"
+
+
+class _Markup(Markup):
+    limit = 4000
+
+
+@dataclass
+class Posted:
+    """One of the bot's messages, as it stands now."""
+
+    id: str
+    part: Part
+
+    @property
+    def text(self) -> str:
+        return self.part.body.plain
+
+
+class MemoryPlatform(Adapter):
+    platform = PLATFORM
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.abilities = frozenset(get_args(Ability))
+        self.members: dict[str, Member] = {}
+        self.standings: dict[str, Standing] = {}
+        self.posted: list[Posted] = []
+        self.ever_shown: list[str] = []
+        """Every text that was sent, those since edited or taken back included."""
+        self.actions: list[Action] = []
+        self.refusals: dict[str, PlatformError] = {}
+        """What to raise, by an action's ability, or for "dm"."""
+        self.private_channels: set[str] = set()
+        self.files: dict[str, bytes] = {}
+        self.past: list[Message] = []
+        """What `history` returns."""
+        self._ids = itertools.count(1)
+
+    def next_id(self) -> str:
+        return str(next(self._ids))
+
+    async def run(self, host: Host) -> None:
+        self.problem = None
+        self.ready.set()
+
+    def render(self, markdown: str) -> list[Rendered]:
+        return render(markdown, _Markup())
+
+    async def send(self, part: Part) -> str:
+        if part.place.is_dm and "dm" in self.refusals:
+            raise self.refusals["dm"]
+        self.posted.append(Posted(self.next_id(), part))
+        self.ever_shown.append(part.body.plain)
+        return self.posted[-1].id
+
+    async def edit(self, message_id: str, part: Part) -> None:
+        self.ever_shown.append(part.body.plain)
+        for posted in self.posted:
+            if posted.id == message_id:
+                posted.part = part
+
+    async def retract(self, place: Place, message_id: str) -> None:
+        self.posted = [posted for posted in self.posted if posted.id != message_id]
+
+    async def standing(self, place: Place, member_id: str) -> Standing | None:
+        return self.standings.get(member_id)
+
+    async def member(self, place: Place, member_id: str) -> Member | None:
+        return self.members.get(member_id)
+
+    async def describe(self, place: Place) -> PlaceInfo:
+        return PlaceInfo(place.channel, not place.is_dm and place.channel not in self.private_channels)
+
+    def link(self, place: Place, message_id: str) -> str:
+        return f"https://chat.test/{place.channel}/{message_id}"
+
+    async def act(self, place: Place, action: Action) -> None:
+        if action.ability not in self.abilities:
+            await super().act(place, action)
+        if action.ability in self.refusals:
+            raise self.refusals[action.ability]
+        self.actions.append(action)
+        if isinstance(action, Ban | Kick):
+            self.standings.pop(action.member.id, None)
+
+    async def history(self, place: Place, *, after: datetime | None, limit: int) -> list[Message]:
+        return [said for said in self.past if said.place == place and (after is None or said.time > after)][-limit:]
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        if len(self.files[attachment.ref]) > max_bytes:
+            raise Refused("the file is too large")
+        return self.files[attachment.ref]

@@ -1,0 +1,17 @@
+"""The plugin and its settings."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, Field
+
+from townhall.runtime import Context, PerChannel, Plugin
+
+
+class Settings(BaseModel):
+    condense_over: PerChannel[int] = Field(
+        1500, ge=0, description="In groups, shorten replies longer than this many characters. 0 turns it off."
+    )
+
+
+plugin = Plugin("summarize", settings=Settings)
+Ctx = Context[Settings]
