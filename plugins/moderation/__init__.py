@@ -1,6 +1,7 @@
-"""Checks the bot's replies, enforces blocked words, and keeps cases."""
+"""Checks the bot's replies, screens members' messages, and keeps cases."""
 
-from townhall.plugins.moderation import cases, replies, rules
+from townhall.plugins.moderation import cases
 from townhall.plugins.moderation.base import plugin
+from townhall.plugins.moderation.detect import handlers
 
-__all__ = ["cases", "plugin", "replies", "rules"]
+__all__ = ["cases", "handlers", "plugin"]

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from townhall.plugins.moderation.base import Ctx, plugin
-from townhall.plugins.moderation.words import has_blocked_word
+from townhall.plugins.moderation.detect.words import has_blocked_word
 from townhall.runtime import LAST, Cancel, Outgoing
 
 ABUSIVE = 0.8

@@ -1,14 +1,12 @@
-"""Delete members' messages that hold a blocked word."""
+"""Look at each message that a member posts."""
 
 from __future__ import annotations
 
-import logging
-
+from townhall.plugins.moderation import policy
 from townhall.plugins.moderation.base import Ctx, plugin
-from townhall.plugins.moderation.words import has_blocked_word
-from townhall.runtime import Cancel, Delete, Edit, Message, PlatformError, Right
-
-log = logging.getLogger(__name__)
+from townhall.plugins.moderation.detect.finding import Finding
+from townhall.plugins.moderation.detect.words import has_blocked_word
+from townhall.runtime import Cancel, Edit, Message, Right
 
 
 @plugin.hook("message_received", priority=100)
@@ -18,12 +16,8 @@ async def check_message(ctx: Ctx, message: Message) -> Cancel | None:
         return None
     if await ctx.has(Right.MODERATE):
         return None
-    await ctx.log.forget(message.id)
-    try:
-        await ctx.platform.act(Delete((message.id,), "blocked word"))
-    except PlatformError as error:
-        log.warning("A message with a blocked word stays in %s: %s", ctx.place.key, error)
-    return Cancel("blocked word")
+    is_removed = await policy.handle(ctx, message, [Finding("rule", "abuse", "blocked word")])
+    return Cancel("blocked word") if is_removed else None
 
 
 @plugin.hook("message_edited", priority=100)

@@ -1,0 +1,1 @@
+"""Detectors. They return findings, and never act."""

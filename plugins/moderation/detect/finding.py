@@ -1,0 +1,19 @@
+"""What a detector reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A `rule` is one that a moderator wrote or chose. A `heuristic` is a rule of ours that nobody switched on."""
+
+    kind: Literal["rule", "heuristic", "classifier", "judge", "unsure"]
+    label: Literal["abuse", "spam"]
+    reason: str
+    """For moderators, in a few words."""
+    score: float = 1.0
+    needs_review: bool = False
+    """Even where this removes the message, a moderator should look at it."""

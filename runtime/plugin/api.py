@@ -1,0 +1,12 @@
+"""What this folder adds to the public API."""
+
+from townhall.runtime.plugin.context import Context
+from townhall.runtime.plugin.hooks import LAST, Cancel
+from townhall.runtime.plugin.plugin import Plugin
+
+__all__ = [
+    "LAST",
+    "Cancel",
+    "Context",
+    "Plugin",
+]
