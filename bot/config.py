@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import tomllib
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 from pydantic import ValidationError
 
+from townhall.bot.files import reading
 from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
 from townhall.runtime.secrets import Secrets
@@ -24,7 +24,8 @@ def load_config(path: Path | None) -> Config:
         return Config()
     path = path or DEFAULT_PATH
     try:
-        return Config.model_validate(tomllib.loads(read_text(path))).read_from(path)
+        with reading(path) as file:
+            return Config.model_validate(tomllib.loads(file.read())).read_from(path)
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path}: {error}") from None
     except ValidationError as error:
@@ -36,15 +37,7 @@ def load_secrets(config_path: Path | None) -> Secrets:
     values: dict[str, str] = {}
     for path in (Path(".env"), (config_path or DEFAULT_PATH).with_name(".env")):
         if path.is_file():
-            stored = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+            with reading(path) as file:
+                stored = dotenv_values(stream=file, interpolate=False)
             values |= {name: value for name, value in stored.items() if value}
     return Secrets(values | {name: value for name, value in os.environ.items() if value})
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SetupError(f"{path} is not UTF-8 text; save it as UTF-8.") from None

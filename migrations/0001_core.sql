@@ -125,3 +125,9 @@ CREATE TABLE jobs (
     PRIMARY KEY (plugin, space, key)
 );
 CREATE INDEX jobs_by_due ON jobs (due);
+
+-- What a member said before this time is never read back from a platform.
+CREATE TABLE erasures (
+    member TEXT PRIMARY KEY,
+    time REAL NOT NULL
+);

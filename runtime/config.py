@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AfterValidator, Field, PrivateAttr
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from townhall.runtime.agent.config import AgentConfig
 from townhall.runtime.chat_settings import ChatSettings
@@ -89,6 +89,12 @@ class Config(Section):
     plugins: dict[str, dict[str, Any]] = Field(default_factory=dict, description="Each plugin's settings.")
 
     _source: str = PrivateAttr("The config")
+
+    @model_validator(mode="after")
+    def _chat_model_is_a_role(self) -> Config:
+        if self.chat.model not in ("chat", "cheap", *self.models):
+            raise ValueError(f"chat.model: {self.chat.model!r} is not a role under [models]")
+        return self
 
     @property
     def source(self) -> str:

@@ -21,6 +21,7 @@ from townhall.runtime.i18n import current_language
 from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.setup import build_models
+from townhall.runtime.owner_alerts import OwnerAlerts
 from townhall.runtime.plugin.host import CORE, Plugins
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.plugin.scheduler import Scheduler
@@ -51,6 +52,7 @@ class Runtime:
         self.plugins = Plugins(self, plugins)
         self.model = build_models(config, secrets, Budget(self.db, self.clock, config.limits), providers or {})
         self.authority = Authority(self)
+        self.tell_owners = OwnerAlerts(self)
         self.outbox = Outbox(self)
         self.door = Door(self)
         self.agent = Agent(self)
