@@ -1,23 +1,26 @@
-"""BERT text classifiers."""
+"""BERT text classifiers, and sentence-transformers embedders."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ctranslate2
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from townhall.runtime.models.local.weights import Weights, save
 
 WINDOW = 254
-BATCH_TOKENS = 1024
+BATCH_TOKENS = 512
 
 
 def convert(source: Path, config: dict[str, Any], target: Path) -> None:
     specs, weights = ctranslate2.specs, Weights(source)
+    is_classifier = "classifier.weight" in weights
+    root = "bert." if "bert.pooler.dense.weight" in weights else ""
     encoder = specs.TransformerEncoderSpec(
         config["num_hidden_layers"],
         config["num_attention_heads"],
@@ -29,13 +32,13 @@ def convert(source: Path, config: dict[str, Any], target: Path) -> None:
     )
     spec = specs.TransformerEncoderModelSpec(encoder, pooling_layer=True, pooling_activation=specs.Activation.Tanh)
     encoder.scale_embeddings = False
-    weights.fill_matrix(encoder.embeddings[0], "bert.embeddings.word_embeddings")
-    weights.fill_matrix(encoder.embeddings[1], "bert.embeddings.token_type_embeddings")
-    encoder.position_encodings.encodings = weights["bert.embeddings.position_embeddings.weight"]
-    weights.fill_norm(encoder.layernorm_embedding, "bert.embeddings.LayerNorm")
-    weights.fill_matrix(spec.pooler_dense, "bert.pooler.dense", bias=True)
+    weights.fill_matrix(encoder.embeddings[0], f"{root}embeddings.word_embeddings")
+    weights.fill_matrix(encoder.embeddings[1], f"{root}embeddings.token_type_embeddings")
+    encoder.position_encodings.encodings = weights[f"{root}embeddings.position_embeddings.weight"]
+    weights.fill_norm(encoder.layernorm_embedding, f"{root}embeddings.LayerNorm")
+    weights.fill_matrix(spec.pooler_dense, f"{root}pooler.dense", bias=True)
     for number, layer in enumerate(encoder.layer):
-        at = f"bert.encoder.layer.{number}"
+        at = f"{root}encoder.layer.{number}"
         projections = (f"{at}.attention.self.{part}" for part in ("query", "key", "value"))
         weights.fill_matrix(layer.self_attention.linear[0], *projections, bias=True)
         weights.fill_matrix(layer.self_attention.linear[1], f"{at}.attention.output.dense", bias=True)
@@ -43,38 +46,82 @@ def convert(source: Path, config: dict[str, Any], target: Path) -> None:
         weights.fill_matrix(layer.ffn.linear_0, f"{at}.intermediate.dense", bias=True)
         weights.fill_matrix(layer.ffn.linear_1, f"{at}.output.dense", bias=True)
         weights.fill_norm(layer.ffn.layer_norm, f"{at}.output.LayerNorm")
-    spec.config.unk_token, spec.config.layer_norm_epsilon = "[UNK]", config["layer_norm_eps"]
 
-    words = (source / "vocab.txt").read_text(encoding="utf-8").removesuffix("\n").split("\n")
-    vocabulary = {word: number for number, word in enumerate(words)}
-    tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    tokenizer = _tokenizer(source)
     tokenizer.save(str(target / "tokenizer.json"))
-    labels = list(config["id2label"].values())
-    np.savez(target / "head.npz", weight=weights["classifier.weight"], bias=weights["classifier.bias"], labels=labels)
+    vocabulary = tokenizer.compile().get_vocab()
+    vocabulary |= {f"<unused {number}>": number for number in range(len(vocabulary), config["vocab_size"])}
+    spec.config.unk_token = "[UNK]" if "[UNK]" in vocabulary else "<unk>"
+    spec.config.layer_norm_epsilon = config["layer_norm_eps"]
+    if is_classifier:
+        weight, bias, labels = weights["classifier.weight"], weights["classifier.bias"], config["id2label"].values()
+        np.savez(target / "head.npz", weight=weight, bias=bias, labels=list(labels))
     save(spec, vocabulary, target)
 
 
-class BertClassifier:
+def _tokenizer(source: Path) -> Tokenizer:
+    """One that only splits: windows, their ends and padding are ours."""
+    if (source / "tokenizer.json").exists():
+        tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+        tokenizer.padding = tokenizer.truncation = tokenizer.post_processor = None
+        return tokenizer
+    words = (source / "vocab.txt").read_text(encoding="utf-8").removesuffix("\n").split("\n")
+    tokenizer = Tokenizer(models.WordPiece({word: number for number, word in enumerate(words)}, unk_token="[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
+    return tokenizer
+
+
+class Reading(NamedTuple):
+    """One window of one text, as the encoder saw it."""
+
+    text: int
+    tokens: int
+    pooled: NDArray[np.float32]
+    mean: NDArray[np.float32]
+
+
+class BertEncoder:
     def __init__(self, folder: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        self._ends = ("<s>", "</s>") if self._tokenizer.token_to_id("[CLS]") is None else ("[CLS]", "[SEP]")
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=1)
+
+    def read(self, texts: Sequence[str]) -> Iterator[Reading]:
+        """At least one window for each text, in no order."""
+        first, last = self._ends
+        windows = [
+            (number, [first, *tokens[start : start + WINDOW], last])
+            for number, tokens in enumerate(map(self._tokenizer.tokenize, texts))
+            for start in range(0, len(tokens) or 1, WINDOW)
+        ]
+        windows.sort(key=lambda window: -len(window[1]))  # a batch is padded to its longest
+        while windows:
+            batch = windows[: BATCH_TOKENS // len(windows[0][1])]
+            del windows[: len(batch)]
+            output = self._encoder.forward_batch([tokens for _, tokens in batch])
+            rows = zip(batch, np.array(output.pooler_output), np.asarray(output.last_hidden_state), strict=True)
+            for (number, tokens), pooled, states in rows:
+                yield Reading(number, len(tokens), pooled, states[: len(tokens)].mean(axis=0))
+
+
+class BertClassifier(BertEncoder):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         with np.load(folder / "head.npz") as head:
             self._weight, self._bias, self._labels = head["weight"], head["bias"], head["labels"].tolist()
 
     def classify(self, texts: Sequence[str]) -> list[dict[str, float]]:
         """A long text is read in windows, and gets each label's highest score."""
-        windows = [
-            (number, ["[CLS]", *tokens[start : start + WINDOW], "[SEP]"])
-            for number, tokens in enumerate(map(self._tokenizer.tokenize, texts))
-            for start in range(0, len(tokens) or 1, WINDOW)
-        ]
-        windows.sort(key=lambda window: -len(window[1]))  # a batch is padded to its longest
-        scores = np.zeros((len(texts), len(self._labels)))
-        while windows:
-            size = BATCH_TOKENS // len(windows[0][1])
-            numbers, batch = zip(*windows[:size], strict=True)
-            pooled = np.asarray(self._encoder.forward_batch(list(batch)).pooler_output)
-            np.maximum.at(scores, list(numbers), 1 / (1 + np.exp(-(pooled @ self._weight.T + self._bias))))
-            del windows[:size]
-        return [dict(zip(self._labels, row, strict=True)) for row in scores.tolist()]
+        logits = np.full((len(texts), len(self._labels)), -np.inf)
+        for window in self.read(texts):
+            logits[window.text] = np.maximum(logits[window.text], self._weight @ window.pooled + self._bias)
+        return [dict(zip(self._labels, row, strict=True)) for row in (1 / (1 + np.exp(-logits))).tolist()]
+
+
+class BertEmbedder(BertEncoder):
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """The mean over all of a text's tokens, at unit length, so that a dot product is a cosine."""
+        sums: dict[int, NDArray[np.float32]] = {}
+        for window in self.read(texts):
+            sums[window.text] = sums.get(window.text, 0) + window.mean * window.tokens
+        return [(total / np.linalg.norm(total)).tolist() for _, total in sorted(sums.items())]

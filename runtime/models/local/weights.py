@@ -17,6 +17,10 @@ class Weights:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "model.safetensors"
 
+    def __contains__(self, name: str) -> bool:
+        with safe_open(self._path, "numpy") as tensors:
+            return name in tensors.keys()  # noqa: SIM118 (not a dict)
+
     def __getitem__(self, name: str) -> NDArray[np.float32]:
         return self._raw(name).astype(np.float32, copy=False)
 
