@@ -1,0 +1,53 @@
+import pytest
+
+from townhall.bot.app import App
+from townhall.bot.config import load_config, load_secrets
+from townhall.runtime import SetupError
+from townhall.runtime.secrets import Secrets
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "townhall.toml"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[limits]\ndaily_usd = ", "Invalid value"),
+        ('[limits]\ndaily_usd = "lots"', "limits.daily_usd: Input should be a valid number"),
+        ("[limits]\ndaily_usd = nan", "limits.daily_usd"),
+        ("[limits]\ndayly_usd = 1", "limits: unknown key 'dayly_usd'. Did you mean 'daily_usd'?"),
+        ("owners = [12345]", 'owners.0: write an owner as "platform:user id"'),
+        ("[plugins.moderatoin]\nenabled = false", "Did you mean 'moderation'?"),
+        ("[plugins.summarize]\ncondense_over = -1", "plugins.summarize.condense_over"),
+        ("[plugins.moderation]\nblocked_word = []", "Did you mean 'blocked_words'?"),
+        ('[chat]\nmodel = "clever"', "chat.model"),
+    ],
+)
+def test_a_fault_names_the_file_the_key_and_the_cause(path, text, complaint):
+    path.write_text(text)
+    with pytest.raises(SetupError) as raised:
+        App(load_config(path), Secrets({}))
+    assert str(raised.value).startswith(str(path))
+    assert complaint in str(raised.value)
+
+
+def test_a_named_file_must_exist(path):
+    with pytest.raises(SetupError, match="No such file"):
+        load_config(path)
+
+
+def test_files_saved_on_windows_work(path, monkeypatch):
+    monkeypatch.delenv("TELEGRAM_BOT_TOKEN", raising=False)
+    path.write_bytes('\ufeffdata_dir = "data"\r\n[chat]\r\npersona = "Café"\r\n'.encode())
+    path.with_name(".env").write_bytes('\ufeffTELEGRAM_BOT_TOKEN = "1:abc$def" \r\n'.encode())
+    config = load_config(path)
+    assert (config.data_dir, config.chat.persona) == (path.with_name("data"), "Café")
+    assert load_secrets(path).get("TELEGRAM_BOT_TOKEN") == "1:abc$def"
+
+
+def test_a_file_in_another_encoding_is_named(path):
+    path.write_text("owners = []", encoding="utf-16")
+    with pytest.raises(SetupError, match="save it as UTF-8"):
+        load_config(path)
