@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from townhall.runtime.chat import Member, Message, Place
 from townhall.runtime.store import messages
 from townhall.runtime.store.database import Database
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
 
 
 @dataclass(frozen=True, slots=True)
 class ChatLog:
     _db: Database
     _place: Place
+
+    @classmethod
+    def of(cls, runtime: Runtime, place: Place) -> ChatLog:
+        return cls(runtime.db, place)
 
     async def get(self, message_id: str) -> Message | None:
         return await messages.get(self._db, self._place, message_id)

@@ -1,0 +1,12 @@
+"""What this folder adds to the public API."""
+
+from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
+from townhall.runtime.memory.words import keywords
+
+__all__ = [
+    "Embedding",
+    "Memory",
+    "MemoryFilter",
+    "MemoryProvider",
+    "keywords",
+]

@@ -1,0 +1,109 @@
+"""`ctx.memory`: long-term memory as one place may see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.chat import Member
+from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
+from townhall.runtime.memory.service import Memories
+from townhall.runtime.text import clean
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Context
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryClient:
+    """A place sees its own memories, its channel's and its space's documents. A DM is a space of its own."""
+
+    _memories: Memories
+    _ctx: Context[Any]
+
+    def use(self, provider: MemoryProvider) -> None:
+        """In a plugin's init: keep the whole bot's memories in `provider` instead of the database."""
+        self._memories.provider = provider
+
+    async def remember(
+        self, text: str, *, about: Iterable[Member] = (), message_id: str = "", ttl: timedelta | None = None
+    ) -> Memory:
+        """Keep a fact for this place. It is erased with the asker, and with anyone that it is `about`."""
+        now, author = self._ctx.now, self._ctx.origin.member
+        memory = Memory(await self._home(), clean(text), now, author, tuple(about), message_id=message_id)
+        await self._store([replace(memory, expires=now + ttl if ttl else None)])
+        return memory
+
+    async def update(self, memory_id: str, text: str) -> bool:
+        """Whether there was such a memory here."""
+        found = await self._memories.provider.query(MemoryFilter(self._scopes, id=memory_id), limit=1)
+        await self._store([replace(memory, text=clean(text), time=self._ctx.now) for memory in self._visible(found)])
+        return bool(found)
+
+    async def publish(self, document: str, passages: Iterable[tuple[str, str]]) -> None:
+        """Give the whole space a document, as (section, text) pairs. It replaces the one that has the same name."""
+        space, now = self._ctx.place.space_key, self._ctx.now
+        memories = [Memory(space, clean(text), now, document=document, section=clean(part)) for part, text in passages]
+        await self._store(memories, MemoryFilter((space,), document=document))
+
+    async def search(self, text: str, limit: int = 10) -> list[Memory]:
+        """Facts and passages related to `text`, best first."""
+        [embedding] = await self._embed([text])
+        return self._visible(await self._memories.provider.search(self._scopes, text, embedding, limit))
+
+    async def newest(
+        self,
+        limit: int,
+        *,
+        offset: int = 0,
+        member: Member | None = None,
+        document: str | None = None,
+        after: datetime | None = None,
+        before: datetime | None = None,
+    ) -> list[Memory]:
+        """Newest first. `document=""` gives facts alone."""
+        where = MemoryFilter(self._scopes, member=member, document=document, after=after, before=before)
+        return self._visible(await self._memories.provider.query(where, limit=limit, offset=offset))
+
+    async def forget(
+        self,
+        memory_id: str | None = None,
+        *,
+        member: Member | None = None,
+        document: str | None = None,
+        message_id: str | None = None,
+    ) -> int:
+        """Delete what meets every condition given, of all that this place can see, and return how many."""
+        where = MemoryFilter(self._scopes, id=memory_id, member=member, document=document, message_id=message_id)
+        if where == MemoryFilter(self._scopes):
+            raise ValueError("say what to forget: an id, a member, a document or a message")
+        return await self._memories.provider.delete(where)
+
+    @property
+    def _scopes(self) -> tuple[str, ...]:
+        place = self._ctx.place
+        return tuple(dict.fromkeys((place.key, place.channel_key, place.space_key)))
+
+    async def _home(self) -> str:
+        """A thread's facts are its channel's too, unless it may have fewer readers."""
+        place = self._ctx.place
+        with suppress(PlatformError):
+            if place.thread and (place.is_dm or (await self._ctx.platform.describe()).is_public):
+                return place.channel_key
+        return place.key
+
+    def _visible(self, memories: Iterable[Memory]) -> list[Memory]:
+        now, scopes = self._ctx.now, self._scopes
+        return [m for m in memories if m.scope in scopes and (m.expires is None or m.expires > now)]
+
+    async def _store(self, memories: Sequence[Memory], replacing: MemoryFilter | None = None) -> None:
+        embeddings = await self._embed([memory.text for memory in memories])
+        embedded = [replace(memory, embedding=found) for memory, found in zip(memories, embeddings, strict=True)]
+        await self._memories.provider.store(embedded, replacing=replacing)
+
+    async def _embed(self, texts: Sequence[str]) -> Sequence[Embedding | None]:
+        return [None] * len(texts)

@@ -1,0 +1,37 @@
+"""Search what was said in a place. Its messages are indexed when it is searched, newest first."""
+
+from __future__ import annotations
+
+import asyncio
+
+from townhall.runtime.chat import Message, Place
+from townhall.runtime.store import message_index
+from townhall.runtime.store.database import Database
+from townhall.runtime.tasks import Tasks
+
+PATIENCE_SECONDS = 3
+"""After this a search answers from the newer messages, while the older ones are still being indexed."""
+IDS_AT_ONCE = 1000
+
+
+class HistorySearch:
+    def __init__(self, db: Database, tasks: Tasks) -> None:
+        self._db, self._tasks = db, tasks
+        self._indexing: dict[Place, asyncio.Task[None]] = {}
+
+    async def search(self, place: Place, query: str, limit: int) -> list[Message]:
+        if place not in self._indexing:
+            self._indexing[place] = self._tasks.serve(self._index(place))
+        await asyncio.wait([self._indexing[place]], timeout=PATIENCE_SECONDS)
+        return await message_index.find(self._db, place, query, limit)
+
+    async def _index(self, place: Place) -> None:
+        try:
+            await message_index.add_edited(self._db, place)
+            ids = await message_index.unseen_ids(self._db, place)
+            for start in reversed(ids[::IDS_AT_ONCE]):
+                await message_index.add(self._db, place, range(start, start + IDS_AT_ONCE))
+            if ids:
+                await message_index.mark_seen(self._db, place, ids[-1])
+        finally:
+            del self._indexing[place]

@@ -1,0 +1,35 @@
+"""`runtime.memory`: the provider in use, and what is done across all places."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from townhall.runtime.chat import Member
+from townhall.runtime.memory.history import HistorySearch
+from townhall.runtime.memory.provider import MemoryFilter, MemoryProvider
+from townhall.runtime.store.memories import DatabaseMemory
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+
+class Memories:
+    def __init__(self, runtime: Runtime) -> None:
+        self._clock = runtime.clock
+        self.provider: MemoryProvider = DatabaseMemory(runtime.db)
+        self.history = HistorySearch(runtime.db, runtime.tasks)
+
+    async def export(self, member: Member) -> list[dict[str, Any]]:
+        """What a member had remembered, as JSON values. What others said of them may be from places closed to them."""
+        memories = await self.provider.query(MemoryFilter(member=member), limit=sys.maxsize)
+        own = (memory for memory in memories if memory.author == member)
+        return [{"place": memory.scope, "time": memory.time.isoformat(), "text": memory.text} for memory in own]
+
+    async def erase(self, member: Member) -> int:
+        """Delete every memory by or about a member."""
+        return await self.provider.delete(MemoryFilter(member=member))
+
+    async def expire(self) -> int:
+        """Delete the memories whose time is up."""
+        return await self.provider.delete(MemoryFilter(expired_by=self._clock.now()))

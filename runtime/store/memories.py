@@ -1,0 +1,122 @@
+"""The default memory provider, in the bot's own database."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter
+from townhall.runtime.store import search
+from townhall.runtime.store.database import Database, Statement, marks, sql
+
+LEAST_SIMILARITY = 0.3
+_RANK_DAMPING = 10
+
+
+@cache
+def _json() -> TypeAdapter[Memory]:
+    return TypeAdapter(Memory)
+
+
+@dataclass(frozen=True, slots=True)
+class DatabaseMemory:
+    _db: Database
+
+    async def store(self, memories: Sequence[Memory], *, replacing: MemoryFilter | None = None) -> None:
+        statements = [_delete(replacing)] if replacing else []
+        await self._db.write(*statements, *(statement for memory in memories for statement in _put(memory)))
+
+    async def query(self, where: MemoryFilter, *, limit: int, offset: int = 0) -> list[Memory]:
+        condition, values = _condition(where)
+        rows = await self._db.read(
+            f"SELECT memory FROM memories WHERE {condition} ORDER BY time DESC, id DESC LIMIT ? OFFSET ?",
+            *(*values, limit, offset),
+        )
+        return [_json().validate_json(stored) for (stored,) in rows]
+
+    async def search(self, scopes: Sequence[str], text: str, embedding: Embedding | None, limit: int) -> list[Memory]:
+        rankings = [await self._by_words(scopes, text, limit)]
+        if embedding:
+            rankings.append(await self._by_meaning(scopes, embedding, limit))
+        fused: Counter[str] = Counter()
+        for ranking in rankings:
+            fused.update({stored: 1000 // (_RANK_DAMPING + rank) for rank, stored in enumerate(ranking)})
+        return [_json().validate_json(stored) for stored, _ in fused.most_common(limit)]
+
+    async def delete(self, where: MemoryFilter) -> int:
+        [deleted] = await self._db.write(_delete(where))
+        return len(deleted)
+
+    async def _by_words(self, scopes: Sequence[str], text: str, limit: int) -> list[str]:
+        if (matches := search.matches("memories", scopes, text)) is None:
+            return []
+        found, terms = matches
+        rows = await self._db.read(
+            f"SELECT memory FROM {found} f CROSS JOIN memories m WHERE m.id = f.id AND scope IN ({marks(scopes)}) "
+            "ORDER BY score, m.id DESC LIMIT ?",
+            *(*terms, *scopes, limit),
+        )
+        return [stored for (stored,) in rows]
+
+    async def _by_meaning(self, scopes: Sequence[str], embedding: Embedding, limit: int) -> list[str]:
+        import numpy as np
+
+        wanted = np.array(embedding.vector, np.float32)
+        rows = await self._db.read(
+            f"SELECT memory, vector FROM memories WHERE scope IN ({marks(scopes)}) "
+            "AND embedder = ? AND length(vector) = ?",
+            *(*scopes, embedding.model, wanted.nbytes),
+        )
+        vectors = np.frombuffer(b"".join(vector for _, vector in rows), np.float32).reshape(-1, wanted.size)
+        similarity = vectors @ wanted / (np.linalg.norm(vectors, axis=1) * np.linalg.norm(wanted) + 1e-9)
+        return [rows[at][0] for at in np.argsort(-similarity)[:limit] if similarity[at] >= LEAST_SIMILARITY]
+
+
+def _put(memory: Memory) -> list[Statement]:
+    embedding = memory.embedding
+    return [
+        _delete(MemoryFilter(id=memory.id)),
+        sql(
+            "INSERT INTO memories (key, scope, document, message_id, time, expires, memory, embedder, vector) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(memory.id, memory.scope, memory.document, memory.message_id, memory.time.timestamp()),
+            memory.expires and memory.expires.timestamp(),
+            _json().dump_json(memory, exclude={"embedding"}).decode(),
+            *((embedding.model, array("f", embedding.vector).tobytes()) if embedding else ("", None)),
+        ),
+        search.index(
+            "memories", memory.scope, f"{memory.document} {memory.section} {memory.text}", "key = ?", memory.id
+        ),
+        *(
+            sql("INSERT INTO memory_members SELECT id, ? FROM memories WHERE key = ?", member.key, memory.id)
+            for member in memory.members
+        ),
+    ]
+
+
+def _delete(where: MemoryFilter) -> Statement:
+    condition, values = _condition(where)
+    return sql(f"DELETE FROM memories WHERE {condition} RETURNING id", *values)
+
+
+def _condition(where: MemoryFilter) -> Statement:
+    pattern = where.scope_pattern
+    filters = {
+        "scope LIKE ? ESCAPE '!'": pattern and re.sub("[%_!]", r"!\g<0>", pattern).replace("*", "%"),
+        "key = ?": where.id,
+        "id IN (SELECT memory FROM memory_members WHERE member = ?)": where.member and where.member.key,
+        "document = ?": where.document,
+        "message_id = ?": where.message_id,
+        "time > ?": where.after and where.after.timestamp(),
+        "time < ?": where.before and where.before.timestamp(),
+        "expires <= ?": where.expired_by and where.expired_by.timestamp(),
+    }
+    used = {condition: value for condition, value in filters.items() if value is not None}
+    in_scope = "TRUE" if where.scopes is None else f"scope IN ({marks(where.scopes)})"
+    return sql(" AND ".join([in_scope, *used]), *(where.scopes or ()), *used.values())

@@ -1,0 +1,63 @@
+"""Which logged messages are in the search index, and what it finds."""
+
+from __future__ import annotations
+
+from townhall.runtime.chat import Message, Place
+from townhall.runtime.store import messages, search
+from townhall.runtime.store.database import Database, Statement, sql
+
+
+async def unseen_ids(db: Database, place: Place) -> range:
+    """The row ids, of all places, among which this one's unindexed messages lie."""
+    [(first, last)] = await db.read(
+        "SELECT coalesce((SELECT indexed_to + 1 FROM indexed_places WHERE place = ?), "
+        "(SELECT min(id) FROM messages WHERE place = ?)), (SELECT max(id) FROM messages)",
+        *(place.key, place.key),
+    )
+    return range(first, last + 1) if first and last else range(0)
+
+
+async def add(db: Database, place: Place, ids: range) -> None:
+    # The concatenation keeps the planner on the range of ids, and off the index of places.
+    rows = await db.read(
+        f"SELECT id, text FROM messages WHERE id >= ? AND id < ? AND place || '' = ? "
+        f"AND NOT {search.is_indexed('messages')} ORDER BY id",
+        *(ids.start, ids.stop, place.key),
+    )
+    if rows:
+        await db.write(*(_index(place, *row) for row in rows))
+
+
+async def add_edited(db: Database, place: Place) -> None:
+    rows = await db.read(
+        "SELECT id, text FROM edited_messages CROSS JOIN messages WHERE id = message AND place = ?", place.key
+    )
+    if rows:
+        done = "DELETE FROM edited_messages WHERE message = (SELECT id FROM messages WHERE id = ? AND text = ?)"
+        await db.write(*(_index(place, *row) for row in rows), *(sql(done, *row) for row in rows))
+
+
+async def mark_seen(db: Database, place: Place, last_id: int) -> None:
+    await db.write(
+        sql(
+            "INSERT INTO indexed_places VALUES (?, ?) ON CONFLICT (place) DO UPDATE SET indexed_to = excluded.indexed_to",
+            *(place.key, last_id),
+        )
+    )
+
+
+async def find(db: Database, place: Place, query: str, limit: int) -> list[Message]:
+    """Best first."""
+    if (matches := search.matches("messages", [place.key], query)) is None:
+        return []
+    found, terms = matches
+    rows = await db.read(
+        f"SELECT {messages.COLUMNS} FROM {found} f CROSS JOIN messages m WHERE m.id = f.id AND m.place = ? "
+        "ORDER BY score, m.time DESC LIMIT ?",
+        *(*terms, place.key, limit),
+    )
+    return [messages.from_row(row) for row in rows]
+
+
+def _index(place: Place, row_id: int, text: str) -> Statement:
+    return search.index("messages", place.key, text, "id = ? AND text = ?", row_id, text)

@@ -1,0 +1,58 @@
+"""Full-text search: the only SQL here that is SQLite's own.
+
+An index holds a checksum of each word, salted with its place. FTS5 keeps deleted terms on disk until it next merges,
+and these are not text; a query is never FTS5 syntax; and a search reads no other place's entries, however many.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+from zlib import crc32
+
+from townhall.runtime.memory.words import keywords
+from townhall.runtime.store.database import Statement, sql
+
+Table = Literal["messages", "memories"]
+
+MOST_QUERY_CHARACTERS = 2000
+MOST_QUERY_WORDS = 24
+MOST_RANKED = 5000
+
+
+def _terms(scope: str, words: Iterable[str]) -> list[str]:
+    salt = crc32(scope.encode())
+    return [f"{crc32(word.encode(), salt):x}" for word in words]
+
+
+def index(table: Table, scope: str, text: str, where: str, *parameters: object) -> Statement:
+    """Index `text` for the row that `where` finds, if there still is one."""
+    return sql(
+        f"INSERT OR REPLACE INTO {table}_index (rowid, terms) SELECT id, ? FROM {table} WHERE {where}",
+        " ".join(_terms(scope, keywords(text))),
+        *parameters,
+    )
+
+
+def is_indexed(table: Table) -> str:
+    """A condition on a row of `table`."""
+    return f"EXISTS (SELECT 1 FROM {table}_index WHERE rowid = {table}.id)"
+
+
+def matches(table: Table, scopes: Iterable[str], query: str) -> Statement | None:
+    """A subquery of `id` and `score`, lowest for the best match. None if the query has no word to look for.
+
+    It ranks the newest rows that have any of the words, and the newest that have them all.
+    """
+    words = list(dict.fromkeys(keywords(query[:MOST_QUERY_CHARACTERS])))[:MOST_QUERY_WORDS]
+    if not words:
+        return None
+    terms = [_terms(scope, words) for scope in scopes]
+    newest = (
+        f"SELECT * FROM (SELECT rowid AS id, bm25({table}_index) AS score FROM {table}_index "
+        f"WHERE {table}_index MATCH ? ORDER BY rowid DESC LIMIT {MOST_RANKED})"
+    )
+    return sql(
+        f"(SELECT id, sum(score) AS score FROM ({newest} UNION ALL {newest}) GROUP BY id)",
+        *(" OR ".join(f"({joint.join(scoped)})" for scoped in terms) for joint in (" OR ", " AND ")),
+    )
