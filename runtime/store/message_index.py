@@ -40,7 +40,8 @@ async def add_edited(db: Database, place: Place) -> None:
 async def mark_seen(db: Database, place: Place, last_id: int) -> None:
     await db.write(
         sql(
-            "INSERT INTO indexed_places VALUES (?, ?) ON CONFLICT (place) DO UPDATE SET indexed_to = excluded.indexed_to",
+            "INSERT INTO indexed_places VALUES (?, ?) "
+            "ON CONFLICT (place) DO UPDATE SET indexed_to = excluded.indexed_to",
             *(place.key, last_id),
         )
     )
