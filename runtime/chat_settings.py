@@ -12,6 +12,9 @@ from townhall.runtime.patterns import Pattern
 from townhall.runtime.scopes import PerChannel
 from townhall.runtime.section import Section
 
+QueueMode = Literal["collect", "followup", "steer", "interrupt"]
+Verbosity = Literal["off", "on", "full"]
+
 
 def _zone_name(typed: str) -> str:
     wanted = typed.strip().casefold().replace(" ", "_")

@@ -12,7 +12,7 @@ async def new(ctx: Ctx) -> str:
     others = any(run.request.asker != ctx.member for run in ctx.runtime.agent.runs(ctx.place.key))
     if others and not await ctx.has(Right.MODERATE):
         raise UserError(fixed("I'm answering someone else. Try again when I'm done."))
-    await ctx.runtime.agent.reset(ctx.place)
+    await ctx.runtime.agent.reset(ctx.place.key)
     return fixed("Started a fresh conversation.")
 
 

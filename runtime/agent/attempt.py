@@ -66,7 +66,7 @@ async def _run_tool(runtime: Runtime, origin: Origin, tool: Tool | None, call: T
         if tool.right and not await ctx.has(tool.right):
             raise UserError("The person who asked may not use this tool.")
         async with asyncio.timeout(tool.timeout):
-            returned = await tool.signature.function(ctx, **tool.signature.validate(call.arguments))
+            returned = await tool.bind(call.arguments)(ctx)
         return ToolResult(call.id, str(returned or "").strip() or "Done.")
     except UserError as error:
         return ToolResult(call.id, error.text, is_error=True)

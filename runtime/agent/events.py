@@ -2,22 +2,123 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from townhall.runtime.models.types import Turn
+from townhall.runtime.chat import Member, Message
+from townhall.runtime.models.types import Media, ModelRequest, ModelResult, Text, Turn
 from townhall.runtime.outgoing import Button, Outgoing
 
 
 @dataclass(frozen=True, slots=True)
+class Addition:
+    """Part of a user turn that nobody typed there. It is deleted along with its sources, or when `about` is erased."""
+
+    content: tuple[Text | Media, ...]
+    sources: tuple[Message, ...] = ()
+    about: tuple[Member, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AgentStart:
+    """A turn being set up. It passes `before_model_resolve`, `before_agent_start` and `before_prompt_build` in turn."""
+
+    text: str
+    """The question."""
+    messages: tuple[Message, ...]
+    """The chat messages that ask it; none if a program does."""
+    model: str
+    system: str
+    additions: tuple[Addition, ...] = ()
+    is_model_chosen: bool = False
+
+    @property
+    def is_voice(self) -> bool:
+        return _has_voice(self.messages)
+
+    def with_model(self, model: str) -> AgentStart:
+        """The first choice stands."""
+        return self if self.is_model_chosen else replace(self, model=model, is_model_chosen=True)
+
+    def with_system(self, system: str) -> AgentStart:
+        """Keep it the same from turn to turn, or the prompt cache misses, and keep members' words out of it."""
+        return replace(self, system=system)
+
+    def add(self, *content: str | Media, sources: Sequence[Message] = (), about: Sequence[Member] = ()) -> AgentStart:
+        """Put text or files before the question. They stay in the history until it, or one of `sources`, is deleted."""
+        blocks = tuple(Text(part) if isinstance(part, str) else part for part in content)
+        return replace(self, additions=(*self.additions, Addition(blocks, tuple(sources), tuple(about))))
+
+
+@dataclass(frozen=True, slots=True)
+class LlmInput:
+    request: ModelRequest
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class LlmOutput:
+    result: ModelResult
+
+    @property
+    def text(self) -> str:
+        return self.result.text
+
+
+@dataclass(frozen=True, slots=True)
+class BeforeToolCall:
+    """Return `Cancel(reason)` to block the call. The model is told the reason."""
+
+    name: str
+    arguments: dict[str, Any]
+
+    def with_arguments(self, **arguments: Any) -> BeforeToolCall:
+        return replace(self, arguments=self.arguments | arguments)
+
+
+@dataclass(frozen=True, slots=True)
+class AfterToolCall:
+    name: str
+    arguments: dict[str, Any]
+    result: str
+    is_error: bool
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """The size of the history: before it is compacted in `before_compaction`, and afterwards in `after_compaction`."""
+
+    entries: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
 class AgentEnd:
-    """The finished reply, before the gate, and the conversation that led to it."""
+    """The finished reply, before the gate, and the conversation that led to it.
+
+    A run that failed has an `error` and no reply. Only hooks that observe are told of it.
+    """
 
     reply: Outgoing
     turns: tuple[Turn, ...]
+    messages: tuple[Message, ...] = ()
+    """The chat messages that it answers."""
+    error: str | None = None
 
     @property
     def text(self) -> str:
         return self.reply.text
 
+    @property
+    def is_voice(self) -> bool:
+        """Whether the question was a voice note."""
+        return _has_voice(self.messages)
+
     def with_text(self, text: str, *buttons: Button) -> AgentEnd:
         return replace(self, reply=replace(self.reply, text=text, buttons=(*self.reply.buttons, *buttons)))
+
+
+def _has_voice(messages: Sequence[Message]) -> bool:
+    return any(file.is_voice for message in messages for file in message.attachments)

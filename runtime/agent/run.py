@@ -3,14 +3,59 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import secrets
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
-from townhall.runtime.chat import Member, Place
-from townhall.runtime.models.types import Usage
-from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.chat import Member, Place, Quote
+from townhall.runtime.chat_settings import QueueMode, Verbosity
+from townhall.runtime.models.types import Media, StopReason, Thinking, Usage
+from townhall.runtime.outgoing import Outgoing, Sent
+
+if TYPE_CHECKING:
+    from townhall.runtime.agent.stream import RunEvent, Subscriber
+
+log = logging.getLogger(__name__)
 
 MOST_REVISIONS = 2
+SUBSCRIBER_SECONDS = 10
+
+Lane = Literal["chat", "subagent", "cron"]
+RunState = Literal["queued", "streaming", "compacting", "finishing", "ended"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    """What is left out follows the place's settings."""
+
+    session: str = ""
+    """The name of a conversation of the caller's own. Unnamed, the run joins the place's conversation."""
+    remember: bool = True
+    """False: the run sees no history and leaves none."""
+    deliver: bool = True
+    """Whether the reply is posted in the place. It passes the gate either way."""
+    private: bool = False
+    """Post it for the asker alone. Such a run never joins a conversation that others share."""
+    media: tuple[Media, ...] = ()
+    model: str = ""
+    thinking: Thinking | None = None
+    verbosity: Verbosity | None = None
+    system: str = ""
+    """Added to the system prompt, so it must never hold what a member wrote."""
+    tools: tuple[str, ...] = ("*",)
+    """Globs for the place's tools that the run may use. `()` turns tools off."""
+    deny_tools: tuple[str, ...] = ()
+    lane: Lane = "chat"
+    queue: QueueMode | None = None
+    """What happens if the session is busy. Text waits its turn, unless this says otherwise."""
+    timeout: float | None = None
+    subscriber: Subscriber | None = None
+
+
+def session_key(place: Place, name: str = "") -> str:
+    return f"{place.key}#{name}" if name else place.key
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,16 +63,23 @@ class RunRequest:
     """The prompt is either `text`, or the logged message `message_id` with the chat that led up to it."""
 
     place: Place
-    asker: Member
+    asker: Member | None
+    """Whose rights and budget the run has. With nobody, it has no rights."""
     text: str = ""
     message_id: str = ""
     receipt: int | None = None
     """The inbox entry that is finished when the reply is committed."""
-    deliver: bool = True
+    quote: Quote | None = None
+    """The message that the question replies to."""
+    options: RunOptions = field(default_factory=RunOptions)
+    parent: str = ""
+    """The session that started this run, and that stops it too."""
 
     @property
     def session(self) -> str:
-        return self.place.key
+        is_aside = self.options.private and not self.place.is_dm
+        aside = f"@{self.asker.key}" if is_aside and self.asker else ""
+        return session_key(self.place, self.options.session + aside)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,31 +91,79 @@ class RunResult:
     usage: Usage = field(default_factory=Usage)
     cost: float = 0.0
     error: str | None = None
+    """A `ModelError`'s kind, or "aborted", "timeout", "steps", "cost", "held_back", "busy" or "failed"."""
+    last_usage: Usage = field(default_factory=Usage)
+    """That of the last model call, which tells how large the context is."""
+    stop_reason: StopReason = "end"
+    compactions: int = 0
+    seconds: float = 0.0
+    tool_sent: tuple[str, ...] = ()
+    """What tools posted in the place during the run."""
+    sent: Sent | None = None
+    """The messages that the reply became."""
 
     @property
     def text(self) -> str:
         return self.reply.text
 
+    @property
+    def is_aborted(self) -> bool:
+        return self.error == "aborted"
+
 
 class Run:
+    """Await it for its result. Cancelling that wait does not stop it; `abort` does."""
+
     def __init__(self, request: RunRequest) -> None:
         self.request = request
         # A run that is taken up again after a crash has the id that it had before.
         self.id = secrets.token_hex(8) if request.receipt is None else f"inbox-{request.receipt}"
         self.result: asyncio.Future[RunResult] = asyncio.get_running_loop().create_future()
+        self.state: RunState = "queued"
         self.is_aborted = False
+        self.merged: list[Run] = []
+        """Later runs whose messages this one has taken on. They end with it."""
+        self.tool_sent: list[str] = []
         self.working: asyncio.Timeout | None = None
         self.injected: str | None = None
+        self.on_abort: list[Callable[[], object]] = []
         self._revisions = 0
+        self._subscriber = request.options.subscriber
+        self._telling = asyncio.Lock()
+
+    def __await__(self) -> Generator[Any, None, RunResult]:
+        return asyncio.shield(self.result).__await__()
+
+    async def wait(self, timeout: float | None = 15) -> bool:
+        """Whether the run has ended within `timeout` seconds."""
+        await asyncio.wait([self.result], timeout=timeout)
+        return self.result.done()
 
     def abort(self) -> None:
+        if self.is_aborted or self.state in ("finishing", "ended"):
+            return
         self.is_aborted = True
         if self.working and not self.working.expired():
             self.working.reschedule(0)
+        for callback in self.on_abort:
+            callback()
 
     def inject(self, text: str) -> bool:
-        if self._revisions == MOST_REVISIONS:
+        if self._revisions == MOST_REVISIONS or not text.strip():
             return False
         self._revisions += 1
         self.injected = text
         return True
+
+    async def emit(self, event: RunEvent) -> None:
+        """Events are awaited one at a time. A subscriber that fails or stalls hears no more, and the run goes on."""
+        if self._subscriber is None:
+            return
+        async with self._telling:
+            try:
+                async with asyncio.timeout(SUBSCRIBER_SECONDS):
+                    if self._subscriber:
+                        await self._subscriber(event)
+            except Exception:
+                log.exception("The subscriber of a run in %s failed", self.request.session)
+                self._subscriber = None

@@ -11,7 +11,7 @@ from townhall.runtime.agent.attempt import write_reply
 from townhall.runtime.agent.history import History
 from townhall.runtime.agent.notices import notice_for
 from townhall.runtime.agent.run import Run, RunRequest, RunResult
-from townhall.runtime.chat import Place
+from townhall.runtime.agent.stream import RunEnded
 from townhall.runtime.delivery.door import held_back_notice
 from townhall.runtime.delivery.typing_sign import typing_sign
 from townhall.runtime.models.types import ModelError, Turn
@@ -47,28 +47,43 @@ class Agent:
         """The session's running turn, then those that wait."""
         return self._lanes.items(session)
 
-    async def reset(self, place: Place) -> None:
+    def children(self, session: str) -> tuple[Run, ...]:
+        return tuple(run for lane in self._lanes._lanes.values() for run in lane if run.request.parent == session)
+
+    def abort(self, session: str) -> tuple[Run, ...]:
+        runs = (*self.runs(session), *self.children(session))
+        for run in runs:
+            run.abort()
+        return runs
+
+    async def wait(self, session: str, timeout: float | None) -> bool:
+        return all([await run.wait(timeout) for run in self.runs(session)])
+
+    async def recover(self) -> None:
+        """Take back the replies that an earlier process left half written."""
+
+    async def reset(self, session: str) -> bool:
         """Stop the session's runs, and forget its conversation."""
-        if runs := self.runs(place.key):
-            for run in runs:
-                run.abort()
-            await asyncio.wait([run.result for run in runs])
-        await self._runtime.db.write(turns.clear(place.key), turns.mark_read(place.key, self._runtime.clock.time()))
+        self.abort(session)
+        if ended := await self.wait(session, 15):
+            await self._runtime.db.write(turns.clear(session), turns.mark_read(session, self._runtime.clock.time()))
+        return ended
 
     async def _serve(self, run: Run) -> None:
         runtime, request = self._runtime, run.request
         runtime.speak_for(request.place)
         history = History(runtime, run)
-        adapter = runtime.adapters.get(request.place.platform) if request.deliver else None
+        adapter = runtime.adapters.get(request.place.platform) if request.options.deliver else None
         try:
             with typing_sign(runtime.tasks, adapter, request.place):
                 result = await self._outcome(run, history)
             finished = [*history.take_unsaved(), *([] if request.receipt is None else [inbox.done(request.receipt)])]
-            if request.deliver:
+            if request.options.deliver:
                 reply = replace(result.reply, reply_to="" if request.place.is_dm else request.message_id)
                 await runtime.outbox.post(request.place, reply, also=finished)
             else:
                 await runtime.db.write(*finished)
+            await run.emit(RunEnded(result))
             run.result.set_result(result)
         finally:
             run.result.cancel()

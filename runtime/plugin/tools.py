@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from townhall.runtime.errors import PluginError
 from townhall.runtime.models.types import ToolSpec
 from townhall.runtime.plugin.hooks import Applies
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.rights import Right
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Context
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,39 @@ class Tool:
     right: Right | None
     timeout: float
     when: Applies | None
+    approval: bool = False
+    """Each call waits for a moderator to approve its exact arguments."""
+    mutates: bool = False
+    """It changes something, so the asker is told when it fails."""
+    saves_notes: bool = False
+    """The agent gets a silent turn to call it before its history is compacted."""
+    description: str = ""
+    """In place of the docstring."""
+    schema: dict[str, Any] | None = None
+    """A ready JSON schema. The function then takes `(ctx, arguments)`, and checks them itself."""
 
     def __post_init__(self) -> None:
-        if not self.signature.description:
+        if not (self.description or self.signature.description):
             raise PluginError(f"{self.signature.label} needs a docstring, which tells the model when to call it")
-        self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+        if self.schema is None:
+            self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+        else:
+            self.signature.expect("arguments")
+
+    def bind(self, arguments: dict[str, Any]) -> Callable[[Context[Any]], Awaitable[Any]]:
+        """The call, ready to be made. Arguments that do not fit the signature are a `ValidationError`."""
+        if self.schema is not None:
+            return lambda ctx: self.signature.function(ctx, arguments)
+        typed = self.signature.validate(arguments)
+        return lambda ctx: self.signature.function(ctx, **typed)
 
     @cached_property
     def spec(self) -> ToolSpec:
+        description = self.description or self.signature.description
+        if self.schema is not None:
+            return ToolSpec(self.name, description, self.schema)
         schema: dict[str, Any] = self.signature.model.model_json_schema()
         # Titles repeat the names, and every request would pay for them.
         for node in (schema, *schema["properties"].values()):
             node.pop("title", None)
-        return ToolSpec(self.name, self.signature.description, schema)
+        return ToolSpec(self.name, description, schema)

@@ -51,16 +51,17 @@ async def load(db: Database, session: str, place: Place, up_to: str, unread_limi
     return Stored(entries, rows[-1][0] if rows else "", [messages.from_row(row) for row in reversed(unread)])
 
 
-def append(session: str, run: str, asker: Member, entry: Entry, now: float) -> Statement:
+def append(session: str, run: str, asker: Member | None, entry: Entry, now: float) -> Statement:
+    key = asker.key if asker else ""
     insert = "INSERT INTO turns (session, run, asker, time, role"
     if isinstance(entry, Message):
         role: Role = "user"
         return sql(
             f"{insert}, message) SELECT ?, ?, ?, ?, ?, id FROM messages WHERE channel = ? AND message_id = ?",
-            *(session, run, asker.key, now, role, entry.place.channel_key, entry.id),
+            *(session, run, key, now, role, entry.place.channel_key, entry.id),
         )
     content = _BLOCKS.dump_json(entry.content).decode()
-    return sql(f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?)", session, run, asker.key, now, entry.role, content)
+    return sql(f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?)", session, run, key, now, entry.role, content)
 
 
 def mark_read(session: str, time: float) -> Statement:
@@ -69,6 +70,10 @@ def mark_read(session: str, time: float) -> Statement:
         session,
         time,
     )
+
+
+def drop_additions(space: str) -> Statement:
+    return sql("DELETE FROM turns WHERE role = 'addition' AND session = ?", space)
 
 
 def clear(session: str) -> Statement:
