@@ -106,7 +106,7 @@ class Access:
             self._runtime.outbox.post_unstored(
                 event.place, Outgoing(notice), token=event.token, only_for=event.author.id
             )
-        elif _is_addressed(event) and self._told.take(audience):
+        elif is_addressed(event) and self._told.take(audience):
             self._runtime.outbox.post_unstored(event.place, Outgoing(notice))
 
     def _unapproved_notice(self, place: Place) -> Fixed:
@@ -131,5 +131,5 @@ def _is_for_former_members(event: Event) -> bool:
     return isinstance(event, ButtonPress) or _command_name(event) in ("appeal", "mydata")
 
 
-def _is_addressed(event: Event) -> bool:
+def is_addressed(event: Event) -> bool:
     return isinstance(event, CommandCall) or (isinstance(event, Message) and event.is_addressed)

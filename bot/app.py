@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 
 from townhall.bot import commands
-from townhall.bot.dispatch import Dispatcher
+from townhall.bot.intake import Intake
 from townhall.bot.loader import load_plugins
 from townhall.runtime.adapter import Adapter, PlatformError
 from townhall.runtime.config import Config
@@ -37,7 +37,7 @@ class App:
     ) -> None:
         loaded = [commands.plugin, *load_plugins(config, *plugins)]
         self.runtime = Runtime(config, secrets, adapters, loaded, providers)
-        self.dispatcher = Dispatcher(self.runtime)
+        self.dispatcher = Intake(self.runtime)
         self.connections: list[asyncio.Task[None]] = []
 
     @asynccontextmanager
@@ -53,6 +53,7 @@ class App:
             finally:
                 for connection in self.connections:
                     connection.cancel()
+                self.dispatcher.stop()
 
     async def _connect(self, adapter: Adapter) -> None:
         """Keep one platform connected. Its failures never touch the others."""

@@ -5,8 +5,9 @@ CREATE TABLE inbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     platform TEXT NOT NULL,
+    author TEXT,
     event TEXT,
-    attempts INTEGER NOT NULL DEFAULT 0,
+    tries INTEGER NOT NULL DEFAULT 1,
     received REAL NOT NULL
 );
 CREATE INDEX inbox_pending ON inbox (id) WHERE event IS NOT NULL;

@@ -9,9 +9,14 @@ from datetime import UTC, datetime
 class Clock:
     def __init__(self) -> None:
         self.offset = 0.0
+        self._epoch = time.time() - time.monotonic()
 
     def time(self) -> float:
         return time.time() + self.offset
+
+    def steady(self) -> float:
+        """The time, less any jump forward since the start. Whatever is dropped for its age goes by this."""
+        return min(time.time(), self._epoch + time.monotonic()) + self.offset
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.time(), UTC)

@@ -48,6 +48,7 @@ class Limits(Section):
     member_commands_per_minute: int = Field(30, ge=1, description="How many commands and presses one member gets.")
     concurrent_runs: int = Field(256, ge=1, description="How many replies are written at once.")
     pacing: bool = Field(True, description="Keep under each platform's documented send rates.")
+    stale_minutes: float = Field(60, gt=0, description="A message older than this is logged, but not answered.")
     retention_days: float = Field(30, gt=0, description="How long messages and conversations are kept.")
 
 
@@ -95,6 +96,10 @@ class Config(Section):
         if self.chat.model not in ("chat", "cheap", *self.models):
             raise ValueError(f"chat.model: {self.chat.model!r} is not a role under [models]")
         return self
+
+    @property
+    def database(self) -> Path:
+        return self.data_dir / "townhall.db"
 
     @property
     def source(self) -> str:

@@ -16,7 +16,8 @@ from townhall.runtime.clock import Clock
 from townhall.runtime.config import Config
 from townhall.runtime.delivery.door import Door
 from townhall.runtime.delivery.outbox import Outbox
-from townhall.runtime.errors import DataFolderBusy
+from townhall.runtime.errors import DataFolderBusy, SetupError
+from townhall.runtime.housekeeping import keep_house
 from townhall.runtime.i18n import current_language
 from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.provider import Provider
@@ -46,7 +47,7 @@ class Runtime:
         self.config, self.secrets = config, secrets
         self.adapters = {adapter.platform: adapter for adapter in adapters}
         self.clock, self.tasks = Clock(), Tasks()
-        self.db = Database(config.data_dir / "townhall.db")
+        self.db = Database(config.database)
         self.settings = Settings(self.db, self.clock)
         self.settings.register(CORE, config.chat)
         self.plugins = Plugins(self, plugins)
@@ -82,16 +83,19 @@ class Runtime:
             for platform in self.adapters:
                 await self.outbox.recover(platform)
             stack.callback(self.tasks.serve(self.scheduler.serve()).cancel)
+            self.tasks.serve(keep_house(self))
             yield
 
     def _lock_data_folder(self) -> FileLock:
         folder = self.config.data_dir
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(folder / "townhall.lock", mode=0o600)
         try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock.acquire(blocking=False)
         except Timeout:
             raise DataFolderBusy(f"Another Townhall is using {folder}. Stop it, or set another data_dir.") from None
+        except OSError as error:
+            raise SetupError(f"The data folder {folder} cannot be written: {error.strerror}.") from None
         return lock
 
     async def _drain(self) -> None:

@@ -65,6 +65,9 @@ class Lanes(Generic[T]):
         """The item being handled, then those that wait."""
         return tuple(self._lanes.get(key, ()))
 
+    def length(self, key: str) -> int:
+        return len(self._lanes.get(key, ()))
+
     async def _drain(self, key: str) -> None:
         lane = self._lanes[key]
         try:
@@ -74,5 +77,7 @@ class Lanes(Generic[T]):
                 except Exception:
                     log.exception("Work for %s failed", key)
                 lane.popleft()
+                if lane:
+                    await asyncio.sleep(0)  # a long lane whose work never waits would starve the others
         finally:
             del self._lanes[key]

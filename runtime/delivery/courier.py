@@ -39,9 +39,12 @@ class Courier:
         self._pacer = Pacer(enabled=runtime.config.limits.pacing)
         self._lanes = Lanes(runtime.tasks, self._deliver)
         self._underway: dict[str, asyncio.Event] = {}
+        self._newest_change: dict[str, str] = {}  # by the nonce of the message that is changed
 
     def carry(self, item: Item) -> None:
         self._underway[item.part.nonce] = asyncio.Event()
+        if item.target:
+            self._newest_change[item.target] = item.part.nonce
         self._lanes.put(item.part.place.key, item)
 
     async def outcome(self, nonce: str) -> str | None:
@@ -62,6 +65,8 @@ class Courier:
             await runtime.db.write(table.finish(part.nonce, message_id))
         finally:
             self._underway.pop(part.nonce).set()
+            if not self._is_outdated(item):
+                self._newest_change.pop(item.target, None)
         if item.verb == "send" and runtime.plugins.hooks("message_sent", origin := Origin(part.place)):
             event = MessageSent(part.body.plain, message_id or "", error)
             runtime.tasks.spawn(runtime.plugins.fire("message_sent", origin, event))
@@ -70,7 +75,9 @@ class Courier:
         await adapter.ready.wait()
         part, risked_a_copy = item.part, False
         for tries in itertools.count(1):
-            await self._pacer.wait(adapter, part.place)
+            if self._is_outdated(item):
+                return ""
+            await self._pacer.wait(adapter, part.place, is_edit=item.verb == "edit")
             back_off = min(0.25 * 2 ** min(tries, 10), LONGEST_BACK_OFF)
             try:
                 return await self._perform(adapter, item, part)
@@ -86,6 +93,10 @@ class Courier:
                 break
             await asyncio.sleep(back_off)
         raise Refused(f"{adapter.platform} stayed out of reach")
+
+    def _is_outdated(self, item: Item) -> bool:
+        """An edit is not worth sending when a later change to its message is waiting."""
+        return self._newest_change.get(item.target, item.part.nonce) != item.part.nonce
 
     async def _perform(self, adapter: Adapter, item: Item, part: Part) -> str:
         if item.verb == "send":

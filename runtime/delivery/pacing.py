@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 
 from townhall.runtime.adapter import Adapter, Rate
 from townhall.runtime.chat import Place
 from townhall.runtime.windows import Windows
 
 MARGIN = 1.05  # requests do not arrive as evenly as they leave
+GIVE_WAY_SECONDS = 0.1
 
 
 class Pacer:
     def __init__(self, *, enabled: bool) -> None:
         self._enabled = enabled
         self._windows: dict[tuple[str, Rate], Windows] = {}
+        self._sends_waiting: Counter[tuple[Windows, str]] = Counter()
 
-    async def wait(self, adapter: Adapter, place: Place) -> None:
-        """Return when one more request fits every rate, and count it."""
+    async def wait(self, adapter: Adapter, place: Place, *, is_edit: bool) -> None:
+        """Return when one more request fits every rate, and count it. An edit lets waiting messages go first."""
         if not self._enabled:
             return
         limits = [
@@ -25,10 +28,23 @@ class Pacer:
             for rate in adapter.rates
             if not (rate.scope == "group" and place.is_dm)
         ]
-        while seconds := max((window.wait(key) for window, key in limits), default=0):  # noqa: ASYNC110
-            await asyncio.sleep(seconds)
+        while True:
+            if full := [(window, key) for window, key in limits if window.wait(key)]:
+                await self._sleep(full, is_edit)
+            elif is_edit and any(self._sends_waiting[limit] for limit in limits):
+                await asyncio.sleep(GIVE_WAY_SECONDS)
+            else:
+                break
         for window, key in limits:
             window.use(key)
+
+    async def _sleep(self, full: list[tuple[Windows, str]], is_edit: bool) -> None:
+        claims = Counter(() if is_edit else full)
+        self._sends_waiting += claims
+        try:
+            await asyncio.sleep(max(window.wait(key) for window, key in full))
+        finally:
+            self._sends_waiting -= claims
 
     def _window(self, adapter: Adapter, rate: Rate) -> Windows:
         return self._windows.setdefault((adapter.platform, rate), Windows(rate.count, rate.seconds * MARGIN))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,16 +10,17 @@ from pydantic import Field, TypeAdapter
 
 from townhall.runtime.chat import Event, Message
 from townhall.runtime.store import messages
-from townhall.runtime.store.database import Database, Statement, sql
+from townhall.runtime.store.database import Database, Row, Statement, sql
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+_PENDING = "SELECT id, event, tries FROM inbox WHERE event IS NOT NULL"
 
 
 @dataclass(frozen=True, slots=True)
 class Received:
     receipt: int
     event: Event
-    attempts: int = 0
+    tries: int = 1
 
 
 def key_of(event: Event) -> str:
@@ -31,10 +33,11 @@ async def accept(db: Database, event: Event, now: float) -> Received | None:
     key = key_of(event)
     statements = [
         sql(
-            "INSERT INTO inbox (key, platform, event, received) VALUES (?, ?, ?, ?) "
+            "INSERT INTO inbox (key, platform, author, event, received) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING RETURNING id",
             key,
             event.place.platform,
+            event.author and event.author.key,
             _EVENT.dump_json(event).decode(),
             now,
         )
@@ -45,12 +48,32 @@ async def accept(db: Database, event: Event, now: float) -> Received | None:
     return Received(added[0][0], event) if added else None
 
 
-async def pending(db: Database, platform: str) -> list[Received]:
-    rows = await db.read(
-        "SELECT id, event, attempts FROM inbox WHERE event IS NOT NULL AND platform = ? ORDER BY id", platform
-    )
-    return [Received(receipt, _EVENT.validate_json(event), attempts) for receipt, event, attempts in rows]
+async def pending(db: Database, platform: str) -> AsyncIterator[Received]:
+    """Oldest first, a page at a time."""
+    after = 0
+    while rows := await db.read(f"{_PENDING} AND platform = ? AND id > ? ORDER BY id LIMIT 500", platform, after):
+        for row in rows:
+            yield _received(row)
+        after = rows[-1][0]
+
+
+async def load(db: Database, receipt: int) -> Received | None:
+    rows = await db.read(f"{_PENDING} AND id = ?", receipt)
+    return _received(rows[0]) if rows else None
+
+
+def _received(row: Row) -> Received:
+    return Received(row[0], _EVENT.validate_json(row[1]), row[2])
+
+
+def count_try(receipt: int) -> Statement:
+    return sql("UPDATE inbox SET tries = tries + 1 WHERE id = ?", receipt)
+
+
+def forgive_tries(platform: str) -> Statement:
+    """For an orderly stop, which no event has caused."""
+    return sql("UPDATE inbox SET tries = 0 WHERE event IS NOT NULL AND platform = ?", platform)
 
 
 def done(receipt: int) -> Statement:
-    return sql("UPDATE inbox SET event = NULL WHERE id = ?", receipt)
+    return sql("UPDATE inbox SET event = NULL, author = NULL WHERE id = ?", receipt)

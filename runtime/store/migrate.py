@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from importlib.resources import files
 from pathlib import Path
 
 import aiosqlite
 
 from townhall.runtime.errors import SetupError
+from townhall.runtime.store.backup import back_up
 
 
 def scripts() -> dict[int, str]:
@@ -21,6 +23,8 @@ async def migrate(connection: aiosqlite.Connection, path: Path) -> None:
     known = scripts()
     if version > max(known):
         raise SetupError(f"{path} was written by a newer Townhall, and was left as it is. Upgrade Townhall.")
+    if 0 < version < max(known):
+        await asyncio.to_thread(back_up, path, path.with_name(f"{path.stem}-format-{version}.backup"))
     for number, script in known.items():
         if number > version:
             # `executescript` commits first, so the transaction must be inside the script.

@@ -1,0 +1,126 @@
+"""Where adapters hand events in: admitted, committed, queued by place, and taken up again after a crash."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from townhall.bot.access import Access, is_addressed
+from townhall.bot.dispatch import Dispatcher
+from townhall.bot.invoke import is_ours
+from townhall.runtime.chat import NOWHERE, ButtonPress, CommandCall, Event, Message
+from townhall.runtime.i18n import fixed
+from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.plugin.commands import Command
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.store import inbox, messages
+from townhall.runtime.store.inbox import Received
+from townhall.runtime.store.items import Store
+from townhall.runtime.tasks import Lanes
+
+log = logging.getLogger(__name__)
+
+LONGEST_MESSAGE = 200_000
+IN_MEMORY = 200  # of one place's waiting events; the rest wait as their receipts
+MOST_TRIES = 3
+ALONE_SECONDS = 10
+
+
+class Intake:
+    """The adapters' `Host`."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._dispatcher = runtime, Dispatcher(runtime)
+        self.access = Access(runtime)
+        self._lanes: Lanes[Received | int] = Lanes(runtime.tasks, self._handle)
+        self._held: list[tuple[str, int]] | None = None
+
+    @property
+    def commands(self) -> Sequence[Command]:
+        return list(self._runtime.plugins.commands.values())
+
+    def state(self, platform: str) -> Store:
+        return self._runtime.store(f"adapter.{platform}", NOWHERE)
+
+    async def accept(self, *events: Event) -> None:
+        runtime = self._runtime
+        admitted = [event for event in map(self._as_meant, events) if await self._admits(event)]
+        now = runtime.clock.time()
+        for received in await asyncio.gather(*(inbox.accept(runtime.db, event, now) for event in admitted)):
+            if received:
+                self._route(received)
+
+    async def recover(self) -> None:
+        """Take up what an earlier process left. What has been through two crashes is tried first, and alone."""
+        db, suspects = self._runtime.db, []
+        self._held = []
+        for platform in self._runtime.adapters:
+            async for received in inbox.pending(db, platform):
+                if received.tries >= MOST_TRIES:
+                    await self._set_aside(received)
+                elif received.tries == MOST_TRIES - 1:
+                    suspects.append(received.receipt)
+                else:
+                    self._held.append((received.event.place.key, received.receipt))
+        unfinished = [receipt for _, receipt in self._held]
+        if suspects:
+            self._runtime.tasks.serve(self._resume(suspects, unfinished))
+        else:
+            await self._resume(suspects, unfinished)
+
+    def stop(self) -> None:
+        self._runtime.db.defer(*map(inbox.forgive_tries, self._runtime.adapters))
+
+    async def _resume(self, suspects: list[int], unfinished: list[int]) -> None:
+        db = self._runtime.db
+        for receipt in suspects:
+            await db.write(inbox.count_try(receipt))
+            self._runtime.tasks.spawn(self._handle(receipt))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._runtime.tasks.idle(), ALONE_SECONDS)
+        await db.write(*map(inbox.count_try, unfinished))
+        held, self._held = self._held or [], None
+        for place, receipt in held:
+            self._lanes.put(place, receipt)
+
+    async def _set_aside(self, received: Received) -> None:
+        event = received.event
+        log.error("Set aside %s, as the bot died each time that it was handled", inbox.key_of(event))
+        self._runtime.speak_for(event.place)
+        notice = fixed("I kept failing on a message here, so I've set it aside. Please ask again.")
+        out = Outgoing(notice if is_addressed(event) else "", reply_to=event.id if isinstance(event, Message) else "")
+        # Left in the log, it would come back as context for the next turn.
+        forget = [messages.delete(event.place, [event.id])] if isinstance(event, Message) else []
+        await self._runtime.outbox.post(event.place, out, also=[inbox.done(received.receipt), *forget])
+
+    def _as_meant(self, event: Event) -> Event:
+        if isinstance(event, CommandCall) and event.message and not is_ours(self._runtime, event):
+            return event.message
+        return event
+
+    async def _admits(self, event: Event) -> bool:
+        if not await self.access.admits(event):
+            return False
+        if isinstance(event, Message) and len(event.text) > LONGEST_MESSAGE:
+            notice = fixed("That message is too long for me: the limit is {most} characters.", most=LONGEST_MESSAGE)
+            self._runtime.outbox.post_unstored(event.place, Outgoing(notice if event.is_addressed else ""))
+            return False
+        return True
+
+    def _route(self, received: Received) -> None:
+        place = received.event.place.key
+        if isinstance(received.event, CommandCall | ButtonPress):  # they skip the queue, or /stop could not stop
+            self._runtime.tasks.spawn(self._dispatcher.handle(received))
+        elif self._held is not None:
+            self._held.append((place, received.receipt))
+        else:
+            self._lanes.put(place, received if self._lanes.length(place) < IN_MEMORY else received.receipt)
+
+    async def _handle(self, waiting: Received | int) -> None:
+        received = await inbox.load(self._runtime.db, waiting) if isinstance(waiting, int) else waiting
+        if received and isinstance(received.event, CommandCall | ButtonPress):
+            self._route(received)
+        elif received:
+            await self._dispatcher.handle(received)

@@ -1,0 +1,32 @@
+"""Apply the retention limit, every hour."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+from townhall.runtime.store import retention
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+FIRST_SECONDS = 60  # a start has more urgent work
+EVERY_SECONDS = 3600
+
+
+async def keep_house(runtime: Runtime) -> None:
+    await asyncio.sleep(FIRST_SECONDS)
+    while True:
+        try:
+            await sweep(runtime)
+        except Exception:
+            log.exception("Old data could not be deleted")
+        await asyncio.sleep(EVERY_SECONDS)
+
+
+async def sweep(runtime: Runtime) -> None:
+    await retention.sweep(runtime.db, runtime.clock.steady(), runtime.config.limits.retention_days)
+    await runtime.db.scrub()
