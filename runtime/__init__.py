@@ -34,6 +34,7 @@ from townhall.runtime.errors import PluginError as PluginError
 from townhall.runtime.errors import SetupError as SetupError
 from townhall.runtime.errors import UserError as UserError
 from townhall.runtime.i18n import fixed as fixed
+from townhall.runtime.memory.api import *  # noqa: F403
 from townhall.runtime.models.api import *  # noqa: F403
 from townhall.runtime.outgoing import Button as Button
 from townhall.runtime.outgoing import File as File

@@ -90,12 +90,18 @@ class Config(Section):
     plugins: dict[str, dict[str, Any]] = Field(default_factory=dict, description="Each plugin's settings.")
 
     _source: str = PrivateAttr("The config")
+    _folder: Path = PrivateAttr(default_factory=Path)
 
     @model_validator(mode="after")
     def _chat_model_is_a_role(self) -> Config:
         if self.chat.model not in ("chat", "cheap", *self.models):
             raise ValueError(f"chat.model: {self.chat.model!r} is not a role under [models]")
         return self
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths in the config start from."""
+        return self._folder
 
     @property
     def database(self) -> Path:
@@ -114,5 +120,5 @@ class Config(Section):
 
         paths = {"data_dir": located(self.data_dir), "plugin_files": tuple(map(located, self.plugin_files))}
         config = self.model_copy(update=paths)
-        config._source = str(path)
+        config._source, config._folder = str(path), path.absolute().parent
         return config

@@ -29,4 +29,5 @@ async def keep_house(runtime: Runtime) -> None:
 
 async def sweep(runtime: Runtime) -> None:
     await retention.sweep(runtime.db, runtime.clock.steady(), runtime.config.limits.retention_days)
+    await runtime.memory.expire()
     await runtime.db.scrub()

@@ -19,6 +19,7 @@ from townhall.runtime.delivery.outbox import Outbox
 from townhall.runtime.errors import DataFolderBusy, SetupError
 from townhall.runtime.housekeeping import keep_house
 from townhall.runtime.i18n import current_language
+from townhall.runtime.memory.service import Memories
 from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.setup import build_models
@@ -52,6 +53,7 @@ class Runtime:
         self.settings.register(CORE, config.chat)
         self.plugins = Plugins(self, plugins)
         self.model = build_models(config, secrets, Budget(self.db, self.clock, config.limits), providers or {})
+        self.memory = Memories(self)
         self.authority = Authority(self)
         self.tell_owners = OwnerAlerts(self)
         self.outbox = Outbox(self)
