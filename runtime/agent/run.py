@@ -162,7 +162,7 @@ class Run:
         async with self._telling:
             try:
                 async with asyncio.timeout(SUBSCRIBER_SECONDS):
-                    if self._subscriber:
+                    if self._subscriber is not None:
                         await self._subscriber(event)
             except Exception:
                 log.exception("The subscriber of a run in %s failed", self.request.session)
