@@ -2,6 +2,7 @@
 
 from townhall.runtime.plugin.context import Context
 from townhall.runtime.plugin.hooks import LAST, Cancel
+from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.plugin.plugin import Plugin
 
 __all__ = [
@@ -9,4 +10,5 @@ __all__ = [
     "Cancel",
     "Context",
     "Plugin",
+    "next_time",
 ]

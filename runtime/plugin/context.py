@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from townhall.runtime.chat import Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
-from townhall.runtime.errors import PluginError
+from townhall.runtime.errors import PluginError, SetupError
 from townhall.runtime.models.client import ModelClient
-from townhall.runtime.models.types import Payer
+from townhall.runtime.models.types import Payer, ToolSpec
 from townhall.runtime.outgoing import Outgoing, Sent, as_outgoing
 from townhall.runtime.plugin.chat_log import ChatLog
 from townhall.runtime.plugin.configure import Configure
+from townhall.runtime.plugin.containment import contained
+from townhall.runtime.plugin.hooks import Applies
+from townhall.runtime.plugin.signature import Function, Signature
+from townhall.runtime.plugin.tools import Tool
+from townhall.runtime.plugin.triggers import mounted
 from townhall.runtime.plugin.jobs import Jobs
 from townhall.runtime.plugin.platform import Platform
 from townhall.runtime.rights import Right
@@ -113,6 +119,26 @@ class Context(Generic[S]):
     def owners(self) -> tuple[Member, ...]:
         return self.runtime.authority.owners
 
+    @property
+    def is_enabled(self) -> bool:
+        """Whether the plugin is on in this place."""
+        return self.runtime.plugins.is_enabled(self.plugin.name, self.place)
+
+    def secret(self, name: str) -> str:
+        """A value from the environment or `.env`, or "". From now on it is masked wherever it would be shown."""
+        self.runtime.secrets.hide(value := self.runtime.secrets.get(name))
+        return value
+
+    def path(self, given: str | Path) -> Path:
+        """A path from the settings, taken as relative to the config file."""
+        return self.runtime.config.folder / Path(given).expanduser()
+
+    def url(self, path: str) -> str:
+        """The address by which others reach one of this plugin's routes."""
+        if not (base := self.runtime.config.http.public_url):
+            raise SetupError(f"{self.plugin.name} must know the bot's address; set public_url under [http].")
+        return base + mounted(self.plugin.name, path)
+
     def at(self, place: Place) -> Context[S]:
         """The same work, in another place. Mind its audience."""
         return replace(self, origin=replace(self.origin, place=place))
@@ -153,4 +179,22 @@ class Context(Generic[S]):
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Do something in the background. A shutdown waits a few seconds for it; a crash loses it."""
-        return self.runtime.tasks.spawn(work)
+        return self.runtime.tasks.spawn(contained(work, None))
+
+    def add_tool(
+        self,
+        name: str,
+        description: str,
+        schema: dict[str, Any],
+        function: Function,
+        *,
+        right: Right | None = None,
+        approval: bool = False,
+        timeout: float = 120,
+        when: Applies | None = None,
+    ) -> Callable[[], None]:
+        """Offer `function(ctx, arguments)` as a tool with a ready JSON schema. Call the result to take it away."""
+        signature = Signature(function, f"{self.plugin.name}: the tool {name}")
+        signature.expect("arguments")
+        spec = ToolSpec(name, description, schema)
+        return self.runtime.plugins.add_tool(Tool(self.plugin.name, name, signature, right, timeout, when, approval, spec))

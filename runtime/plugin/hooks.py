@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
+from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.signature import Signature
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ HookName = Literal[
 FAIL_CLOSED: frozenset[HookName] = frozenset({"message_sending", "before_tool_call"})
 
 LAST = -1_000_000
-"""The priority of a hook that must see what all others have written."""
+"""The priority of a hook that must see what all others have written, moderation aside."""
 
 Applies = Callable[["Context[Any]"], bool]
 
@@ -48,6 +49,15 @@ class Hook:
     when: Applies | None
     observes: bool
 
+    @property
+    def is_a_gate(self) -> bool:
+        return self.name in FAIL_CLOSED and not self.observes
+
+    @property
+    def order(self) -> tuple[bool, int]:
+        """No priority puts a hook behind moderation's check of what is sent."""
+        return self.name == "message_sending" and self.plugin == "moderation", -self.priority
+
 
 Bound = tuple[Hook, "Context[Any]"]
 
@@ -67,13 +77,26 @@ async def run_chain(hooks: Sequence[Bound], event: E) -> E | Cancel:
 
 async def _call(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
     try:
-        async with asyncio.timeout(hook.timeout):
-            returned = await hook.signature.function(ctx, event)
-        if returned is None:
+        if hook.plugin in ctx.runtime.plugins.problems:
+            raise RuntimeError("its plugin did not start")
+        returned = await hook.signature.call(hook.timeout, ctx, event)
+        if returned is None or returned is event:
             return event
         if not isinstance(returned, type(event) | Cancel):
             raise TypeError(f"it returned {type(returned).__name__}; return {type(event).__name__}, Cancel or None")
-        return returned
+        return cast("E | Cancel", _still_to_be_checked(returned, event))
     except Exception as error:
         log.error("%s failed", hook.signature.label, exc_info=error)
-        return Cancel(f"{hook.signature.label} failed", is_failure=True) if hook.name in FAIL_CLOSED else event
+        return Cancel(f"{hook.signature.label} failed", is_failure=True) if hook.is_a_gate else event
+
+
+def _still_to_be_checked(returned: Any, event: Any) -> Any:
+    """A hook can neither pass its text off as `Fixed` nor hide from later hooks what came before it."""
+    if isinstance(returned, Outgoing):
+        if not isinstance(returned.text, str):
+            raise TypeError(f"it gave {type(returned.text).__name__} as the text; give a str")
+        text = event.text if returned.text is event.text else str(returned.text)
+        return replace(returned, text=text, before=event.before)
+    if isinstance(getattr(returned, "reply", None), Outgoing):
+        return replace(returned, reply=_still_to_be_checked(returned.reply, event.reply))
+    return returned

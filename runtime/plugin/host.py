@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
-
-from pydantic import BaseModel, Field, ValidationError, create_model
 
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.errors import PluginError, SetupError
@@ -17,8 +17,8 @@ from townhall.runtime.plugin.hooks import Bound, Cancel, Hook, HookName, run_cha
 from townhall.runtime.plugin.jobs import JobHandler
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.plugin.tools import Tool
-from townhall.runtime.scopes import Mark, OwnerOnly, PerChannel
-from townhall.runtime.section import Section, explain
+from townhall.runtime.plugin.settings import configured
+from townhall.runtime.plugin.triggers import Route, keep_listening, keep_schedules
 
 if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
@@ -28,6 +28,7 @@ E = TypeVar("E")
 
 CORE = "chat"
 """The name of the built-in commands' plugin. It is always on, and its settings are the core ones."""
+SHUTDOWN_SECONDS = 2.0
 
 
 class _Declared(Protocol):
@@ -47,26 +48,58 @@ class Plugins:
         self.commands: dict[str, Command] = {}
         self.buttons: dict[str, ButtonHandler] = {}
         self.jobs: dict[str, JobHandler] = {}
+        self.routes: dict[str, Route] = {}
+        self.problems: dict[str, str] = {}
+        """Why a plugin did not start, by its name."""
+        self._started: list[Plugin] = []
         self._tools: dict[str, Tool] = {}
         self._hooks: defaultdict[HookName, list[Hook]] = defaultdict(list)
         for plugin in plugins:
             self._add(plugin)
         for hooks in self._hooks.values():
-            hooks.sort(key=lambda hook: -hook.priority)
+            hooks.sort(key=lambda hook: hook.order)
         for command in self.commands.values():
             if " " in command.name and (bare := self.commands.get(command.name.split()[0])):
                 raise PluginError(f"{bare.plugin}: /{bare.name} cannot stand beside /{command.name}; rename one")
 
     async def start(self) -> None:
         for plugin in self.loaded.values():
-            for init in plugin.inits:
-                await init.function(self.context(plugin.name, Origin(NOWHERE)))
+            await self._init(plugin)
 
-    def context(self, plugin: str, origin: Origin) -> Context[Any]:
-        return Context(self._runtime, self.loaded[plugin], origin)
+    @asynccontextmanager
+    async def triggers(self) -> AsyncIterator[None]:
+        """Keep listeners and declared schedules going. They belong to no channel, so the config file switches them."""
+        contexts = [self.context(name) for name in self.loaded if self.is_enabled(name, NOWHERE)]
+        for ctx in contexts:
+            if ctx.plugin.jobs:
+                await keep_schedules(ctx)
+        serve = self._runtime.tasks.serve
+        listening = [serve(keep_listening(listener, ctx)) for ctx in contexts for listener in ctx.plugin.listeners]
+        try:
+            yield
+        finally:
+            for task in listening:
+                task.cancel()
+
+    async def stop(self) -> None:
+        started, self._started = self._started, []
+        await asyncio.gather(*map(self._shut_down, started))
+
+    def context(self, plugin: str, origin: Origin | None = None) -> Context[Any]:
+        return Context(self._runtime, self.loaded[plugin], origin or Origin(NOWHERE))
 
     def is_enabled(self, plugin: str, place: Place) -> bool:
-        return plugin == CORE or bool(self._runtime.settings.resolve(plugin, place).enabled)
+        return plugin not in self.problems and self._is_switched_on(plugin, place)
+
+    def add_tool(self, tool: Tool) -> Callable[[], None]:
+        """Add a tool to the running bot, and return what removes it."""
+
+        def remove() -> None:
+            if self._tools.get(tool.name) is tool:
+                del self._tools[tool.name]
+
+        _index(self._tools, [tool], "the tool ")
+        return remove
 
     def hooks(self, name: HookName, origin: Origin) -> list[Bound]:
         """The hooks that apply, in order."""
@@ -79,47 +112,60 @@ class Plugins:
         return await run_chain(self.hooks(name, origin), event)
 
     def _if_it_applies(self, declared: Hook | Tool, origin: Origin) -> Context[Any] | None:
-        if not self.is_enabled(declared.plugin, origin.place):
+        if not self._is_switched_on(declared.plugin, origin.place):
             return None
         ctx = self.context(declared.plugin, origin)
+        if declared.plugin in self.problems:  # its gates stay, and stay shut
+            return ctx if isinstance(declared, Hook) and declared.is_a_gate else None
         try:
             return ctx if declared.when is None or declared.when(ctx) else None
-        except Exception:
+        except (Exception, SystemExit):
             log.exception("The `when` of %s failed", declared.signature.label)
             return ctx  # skipping it could open the gate
+
+    def _is_switched_on(self, plugin: str, place: Place) -> bool:
+        return plugin == CORE or bool(self._runtime.settings.resolve(plugin, place).enabled)
+
+    async def _init(self, plugin: Plugin) -> None:
+        for init, timeout in plugin.inits:
+            try:
+                await init.call(timeout, self.context(plugin.name))
+            except Exception as error:
+                if isinstance(error, SetupError) or plugin.essential or plugin.name == CORE:
+                    raise
+                self.problems[plugin.name] = self._runtime.secrets.redact(f"{init.label} failed: {error!r}")
+                holds = ", and all that it checks is held back" if any(h.is_a_gate for h in plugin.hooks) else ""
+                return log.exception("%s failed, so the plugin is off%s. Mend it and restart.", init.label, holds)
+        return self._started.append(plugin)
+
+    async def _shut_down(self, plugin: Plugin) -> None:
+        for shutdown in reversed(plugin.shutdowns):
+            try:
+                await shutdown.call(SHUTDOWN_SECONDS, self.context(plugin.name))
+            except Exception:
+                log.exception("%s failed", shutdown.label)
 
     def _add(self, plugin: Plugin) -> None:
         if plugin.name in self.loaded:
             raise PluginError(f"Two plugins are named {plugin.name!r}; rename or remove one")
         self.loaded[plugin.name] = plugin
         if plugin.name != CORE:
-            self._runtime.settings.register(plugin.name, self._configured(plugin))
+            runtime = self._runtime
+            runtime.settings.register(plugin.name, configured(plugin, runtime.config, runtime.secrets))
         _index(self.commands, plugin.commands, "the command /")
         _index(self._tools, plugin.tools, "the tool ")
         _index(self.buttons, plugin.buttons, "the button ", prefix=f"{plugin.name}.")
         _index(self.jobs, plugin.jobs, "the job ", prefix=f"{plugin.name}.")
+        _index(self.routes, plugin.routes, "the route ")
         for hook in plugin.hooks:
             self._hooks[hook.name].append(hook)
-
-    def _configured(self, plugin: Plugin) -> BaseModel:
-        try:
-            return settings_model(plugin).model_validate(self._runtime.config.plugins.get(plugin.name, {}))
-        except ValidationError as error:
-            raise SetupError(f"{self._runtime.config.source}: {explain(error, 'plugins', plugin.name)}") from None
-
-
-def settings_model(plugin: Plugin) -> type[BaseModel]:
-    """The plugin's own settings, with `enabled`."""
-    declared = plugin.settings or Section
-    is_guarded = any(Mark.OWNER_ONLY in field.metadata for field in declared.model_fields.values())
-    switch = OwnerOnly[bool] if is_guarded else PerChannel[bool]
-    bases: tuple[type[BaseModel], ...] = (declared,) if issubclass(declared, Section) else (declared, Section)
-    enabled = Field(plugin.enabled, description="Whether the plugin is on.")
-    return create_model(declared.__name__, __base__=bases, enabled=(switch, enabled))
 
 
 def _index(index: dict[str, D], declared: Iterable[D], what: str, prefix: str = "") -> None:
     for item in declared:
         if other := index.get(prefix + item.name):
-            raise PluginError(f"{item.plugin} and {other.plugin} both declare {what}{item.name}; rename one")
+            if other.plugin == item.plugin:
+                raise PluginError(f"{item.plugin} declares {what}{item.name} twice; rename one")
+            rival = "Townhall itself" if other.plugin == CORE else other.plugin
+            raise PluginError(f"{item.plugin} and {rival} both declare {what}{item.name}; rename it in {item.plugin}")
         index[prefix + item.name] = item

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from townhall.runtime.plugin.context import Origin
     from townhall.runtime.runtime import Runtime
 
+SHORTEST_INTERVAL = timedelta(seconds=1)
+
 
 @dataclass(frozen=True, slots=True)
 class JobHandler:
@@ -24,6 +26,7 @@ class JobHandler:
     name: str
     signature: Signature
     timeout: float
+    always: bool = False
 
 
 def next_time(cron: str | None, every: float | None, after: datetime, zone: ZoneInfo) -> datetime | None:
@@ -36,6 +39,22 @@ def next_time(cron: str | None, every: float | None, after: datetime, zone: Zone
         raise ValueError(f"{cron!r} is not a cron line: {error}") from None
     # In an hour that comes twice, the next local time can lie in the past.
     return next((time for time in times if time > after), None)
+
+
+def first_time(
+    at: datetime | None, cron: str | None, every: timedelta | None, now: datetime, zone: ZoneInfo
+) -> datetime:
+    """When a new job is due. One that could never run, or would never rest, is a ValueError."""
+    if cron is not None and every is not None:
+        raise ValueError("a job repeats by `cron` or by `every`, not both")
+    if every is not None and every < SHORTEST_INTERVAL:
+        raise ValueError("`every` must be a second or more")
+    if at is not None and at.tzinfo is None:
+        raise ValueError("`at` needs a time zone; start from ctx.now")
+    repeats = next_time(cron, every.total_seconds() if every else None, now, zone)
+    if (due := at or repeats) is None:
+        raise ValueError("a job needs `at`, `every`, or a `cron` line that comes round")
+    return due.astimezone(UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +79,7 @@ class Jobs:
         """Run `handler` in this place, for this member. It replaces the job that has the same key."""
         runtime, place = self._runtime, self._origin.place
         seconds = every.total_seconds() if every else None
-        due = at or next_time(cron, seconds, runtime.clock.now(), runtime.settings.chat(place).zone)
-        if due is None:
-            raise ValueError("a job needs `at`, `every`, or a `cron` line that comes round")
+        due = first_time(at, cron, every, runtime.clock.now(), runtime.settings.chat(place).zone)
         values = handler.signature.dump(arguments)
         job = ScheduledJob(self._plugin, key, handler.name, values, place, self._origin.member, due, cron, seconds)
         await runtime.db.write(table.put(job))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeVar, get_args
+from datetime import timedelta
+from typing import TypeVar, get_args, overload
 
 from pydantic import BaseModel
 
@@ -12,15 +13,19 @@ from townhall.runtime.errors import PluginError
 from townhall.runtime.plugin.commands import Audience, ButtonHandler, Command
 from townhall.runtime.plugin.hooks import Applies, Hook, HookName
 from townhall.runtime.plugin.jobs import JobHandler
+from townhall.runtime.plugin.settings import check_declared
 from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
+from townhall.runtime.plugin.triggers import Method, Route, Schedule
 from townhall.runtime.rights import Right
 from townhall.runtime.section import suggest
 
 F = TypeVar("F", bound=Function)
 
+INIT_SECONDS = 30.0
 HOOK_SECONDS = 45.0
 HANDLER_SECONDS = 120.0
+JOB_SECONDS = 600.0
 
 
 class Plugin:
@@ -38,6 +43,10 @@ class Plugin:
     ) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise PluginError(f"{name!r} cannot name a plugin; use lower-case letters, digits and _")
+        if settings is not None:
+            check_declared(name, settings)
+        if isinstance(requires, str) or isinstance(optional, str):
+            raise PluginError(f'{name}: name capabilities in a list, as in requires=["text"]')
         self.name, self.settings, self.enabled, self.essential = name, settings, enabled, essential
         self.requires, self.optional = tuple(requires), tuple(optional)
         self.hooks: list[Hook] = []
@@ -45,13 +54,58 @@ class Plugin:
         self.buttons: list[ButtonHandler] = []
         self.tools: list[Tool] = []
         self.jobs: list[JobHandler] = []
-        self.inits: list[Signature] = []
+        self.inits: list[tuple[Signature, float | None]] = []
+        self.shutdowns: list[Signature] = []
+        self.listeners: list[Signature] = []
+        self.schedules: list[Schedule] = []
+        self.routes: list[Route] = []
 
-    def init(self, function: F) -> F:
-        """Run `function(ctx)` once, before any event."""
-        self.inits.append(signature := self._signature(function, function.__name__))
-        signature.expect()
+    @overload
+    def init(self, function: F, /) -> F: ...
+    @overload
+    def init(self, *, timeout: float | None) -> Callable[[F], F]: ...
+    def init(self, function: F | None = None, /, *, timeout: float | None = INIT_SECONDS) -> F | Callable[[F], F]:
+        """Run `function(ctx)` once, before any event. If it fails, the plugin is off; a `SetupError` stops the bot."""
+
+        def register(function: F) -> F:
+            self.inits.append((self._taking(function, "init"), None if self.essential else timeout))
+            return function
+
+        return register(function) if function else register
+
+    def shutdown(self, function: F) -> F:
+        """Run `function(ctx)` as the bot stops, to release what an init took."""
+        self.shutdowns.append(self._taking(function, "shutdown"))
         return function
+
+    def listener(self, function: F) -> F:
+        """Run `function(ctx)` in the background until it returns or the bot stops. If it raises, it starts again."""
+        self.listeners.append(self._taking(function, "listener"))
+        return function
+
+    def schedule(
+        self, cron: str | None = None, *, every: timedelta | None = None, timeout: float = JOB_SECONDS
+    ) -> Callable[[F], F]:
+        """Run `function(ctx)` by a cron line, in the bot's time zone, or at an interval."""
+        self._needs_brackets("schedule", cron)
+
+        def register(function: F) -> F:
+            self.jobs.append(job := JobHandler(self.name, function.__name__, self._taking(function, "job"), timeout))
+            self.schedules.append(Schedule(job, cron, every))
+            return function
+
+        return register
+
+    def route(
+        self, method: Method, path: str, *, public: bool = False, timeout: float | None = HANDLER_SECONDS
+    ) -> Callable[[F], F]:
+        """Serve `function(ctx, request)` at /plugins/NAME/PATH. A `public` one needs no token: it checks for itself."""
+
+        def register(function: F) -> F:
+            self.routes.append(Route(self.name, method, path, self._taking(function, "route", "request"), public, timeout))
+            return function
+
+        return register
 
     def hook(
         self,
@@ -63,12 +117,12 @@ class Plugin:
         observes: bool = False,
     ) -> Callable[[F], F]:
         """Higher priorities run first. `when` says in which places it applies. One that `observes` changes nothing."""
+        self._needs_brackets("hook", name)
         if name not in get_args(HookName):
             raise PluginError(f"{self.name}: there is no hook {name!r}.{suggest(name, get_args(HookName))}")
 
         def register(function: F) -> F:
-            signature = self._signature(function, f"the {name} hook {function.__name__}")
-            signature.expect("event")
+            signature = self._taking(function, f"{name} hook", "event")
             self.hooks.append(Hook(self.name, name, signature, priority, timeout, when, observes))
             return function
 
@@ -84,6 +138,7 @@ class Plugin:
         timeout: float = HANDLER_SECONDS,
     ) -> Callable[[F], F]:
         """A slash command. It returns Markdown, an `Outgoing` or None."""
+        self._needs_brackets("command", name)
 
         def register(function: F) -> F:
             called = name or function.__name__
@@ -117,31 +172,45 @@ class Plugin:
         *,
         moderator: bool = False,
         right: Right | None = None,
+        approval: bool = False,
         timeout: float = HANDLER_SECONDS,
         when: Applies | None = None,
     ) -> Callable[[F], F]:
-        """A function that the agent may call, with the asker's rights."""
+        """A function that the agent may call, with the asker's rights. With `approval`, each call waits for a yes."""
+        self._needs_brackets("tool", name)
 
         def register(function: F) -> F:
             called = name or function.__name__
             signature = self._signature(function, f"the tool {called}")
-            self.tools.append(Tool(self.name, called, signature, _right(moderator, right), timeout, when))
+            self.tools.append(Tool(self.name, called, signature, _right(moderator, right), timeout, when, approval))
             return function
 
         return register
 
-    def job(self, *, timeout: float = 600) -> Callable[[Function], JobHandler]:
-        """Work for `ctx.jobs.schedule`. It outlives restarts, and after a crash it may run a second time."""
+    def job(self, *, timeout: float = JOB_SECONDS, always: bool = False) -> Callable[[Function], JobHandler]:
+        """Work for `ctx.jobs.schedule`. It outlives restarts, and after a crash it may run a second time.
+
+        Where the plugin is off it is skipped, unless it must `always` run, as the end of a mute must.
+        """
 
         def register(function: Function) -> JobHandler:
             signature = self._signature(function, f"the job {function.__name__}")
-            self.jobs.append(handler := JobHandler(self.name, function.__name__, signature, timeout))
+            self.jobs.append(handler := JobHandler(self.name, function.__name__, signature, timeout, always))
             return handler
 
         return register
 
     def _signature(self, function: Function, what: str) -> Signature:
         return Signature(function, f"{self.name}: {what}")
+
+    def _taking(self, function: Function, kind: str, *names: str) -> Signature:
+        signature = self._signature(function, f"the {kind} {function.__name__}")
+        signature.expect(*names)
+        return signature
+
+    def _needs_brackets(self, decorator: str, first_argument: object) -> None:
+        if callable(first_argument):
+            raise PluginError(f"{self.name}: @plugin.{decorator} needs its brackets: @plugin.{decorator}(…)")
 
 
 def _right(moderator: bool, right: Right | None) -> Right | None:

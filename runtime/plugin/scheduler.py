@@ -49,8 +49,10 @@ class Scheduler:
         """Start what is due, and return the seconds until it is worth looking again."""
         runtime, now = self._runtime, self._runtime.clock.time()
         busy = set(self._running)  # a job that ends during the read may still be among its rows
-        platforms = [NOWHERE.platform, *runtime.adapters]
-        due, later = await table.due(runtime.db, platforms, list(runtime.plugins.loaded), now)
+        if not runtime.adapters:  # a one-off command must not use up the running bot's jobs
+            return LONGEST_SLEEP
+        started = [name for name in runtime.plugins.loaded if name not in runtime.plugins.problems]
+        due, later = await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now)
         for job in due:
             if _name(job) not in busy and _name(job) not in self._running:
                 self._running.add(_name(job))
@@ -71,9 +73,11 @@ class Scheduler:
         self._runtime.speak_for(job.place)
         try:
             handler = plugins.jobs[f"{job.plugin}.{job.handler}"]
-            async with asyncio.timeout(handler.timeout):
-                arguments = handler.signature.validate(job.arguments)
-                await handler.signature.function(plugins.context(job.plugin, origin), **arguments)
+            if not (handler.always or plugins.is_enabled(job.plugin, job.place)):
+                log.info("The job %s is skipped, since %s is off in %s", job.key, job.plugin, job.place.key)
+                return job.cron is not None or job.every is not None  # a one-off gets its retries
+            arguments = handler.signature.validate(job.arguments)
+            await handler.signature.call(handler.timeout, plugins.context(job.plugin, origin), **arguments)
         except Exception:
             log.exception("The job %s of %s failed", job.key, job.plugin)
             return False

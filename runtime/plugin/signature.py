@@ -12,6 +12,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from pydantic import BaseModel, ConfigDict, create_model
 
 from townhall.runtime.errors import PluginError
+from townhall.runtime.plugin.containment import contained
 
 Function = Callable[..., Awaitable[Any]]
 
@@ -42,12 +43,18 @@ class Signature:
     def __init__(self, function: Function, label: str) -> None:
         if not inspect.iscoroutinefunction(function):
             raise PluginError(f"{label} must be declared with `async def`")
-        _, *given = inspect.signature(function).parameters.values() or _fail(f"{label} must take `ctx` first")
+        first, *given = inspect.signature(function).parameters.values() or [None]
+        if first is None or not (first.name.strip("_") in ("ctx", "context", "") or "Context" in str(first.annotation)):
+            raise PluginError(f"{label} must take `ctx` first")
         self.function, self.label, self._given = function, label, given
         self.description = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
 
+    async def call(self, timeout: float | None, ctx: object, /, *given: Any, **named: Any) -> Any:
+        """Every failure is an `Exception`, and the deadline a `TimeoutError`, whatever the function does."""
+        return await contained(self.function(ctx, *given, **named), timeout)
+
     def expect(self, *names: str) -> None:
-        if len(self._given) != len(names):
+        if len(self._given) != len(names) or any(given.kind is given.KEYWORD_ONLY for given in self._given):
             raise PluginError(f"{self.label} must take ({', '.join(('ctx', *names))})")
 
     @cached_property
@@ -75,7 +82,3 @@ class Signature:
 
     def dump(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.model.model_validate(arguments).model_dump(mode="json")
-
-
-def _fail(message: str) -> Any:
-    raise PluginError(message)

@@ -1,0 +1,50 @@
+"""Gather the routes, and listen."""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import logging
+import pkgutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from yarl import URL
+
+import townhall.bot.http as folder
+from townhall.bot.http.auth import TOKEN, requiring
+from townhall.runtime.errors import SetupError
+from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+LARGEST_BODY = 8 * 2**20
+CLOSING_SECONDS = 0.5
+
+
+def application(runtime: Runtime) -> web.Application:
+    app = web.Application(middlewares=[requiring(runtime.secrets.get(TOKEN))], client_max_size=LARGEST_BODY)
+    for found in pkgutil.iter_modules(folder.__path__):
+        if routes := getattr(importlib.import_module(f"{folder.__name__}.{found.name}"), "routes", None):
+            app.add_routes(routes(runtime))
+    return app
+
+
+@asynccontextmanager
+async def listening(runtime: Runtime, listen: str) -> AsyncIterator[str]:
+    host, _, port = listen.rpartition(":")
+    runner = web.AppRunner(application(runtime), access_log=None, shutdown_timeout=CLOSING_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host.strip("[]"), int(port)).start()
+        except (OSError, OverflowError) as error:
+            is_busy = getattr(error, "errno", None) == errno.EADDRINUSE
+            why = "another program has that port. Stop it, or choose another" if is_busy else error
+            raise SetupError(f"{runtime.config.source}: http.listen: cannot listen on {listen}: {why}.") from None
+        url = str(URL.build(scheme="http", host=runner.addresses[0][0], port=runner.addresses[0][1]))
+        log.info("Serving HTTP at %s", url)
+        yield url
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,60 @@
+"""Run a plugin's code so that whatever it does, its caller gets a result or an ordinary exception, in time."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+GRACE_SECONDS = 1.0
+"""How long cancelled code may take to clean up."""
+
+
+class Escaped(Exception):
+    """Stands in for what `except Exception` would miss, such as `SystemExit`."""
+
+
+async def contained(work: Coroutine[Any, Any, T], timeout: float | None) -> T:
+    """`work` has a task of its own, so it cannot swallow the deadline or the caller's cancellation."""
+    task = asyncio.create_task(_without_exits(work))
+    try:
+        await asyncio.wait([task], timeout=timeout)
+        if not task.done():
+            raise TimeoutError(f"it was not done after {timeout:g} s")
+    finally:
+        if not task.done():
+            await _stop(task, work)
+    if task.cancelled():
+        raise Escaped("it raised CancelledError")
+    return task.result()
+
+
+async def _without_exits(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        return await work
+    except (Exception, asyncio.CancelledError, GeneratorExit):
+        raise
+    except BaseException as error:  # in a task, SystemExit would end the event loop
+        raise Escaped(f"it raised {error!r}") from error
+
+
+async def _stop(task: asyncio.Task[Any], work: Coroutine[Any, Any, Any]) -> None:
+    def destroy() -> None:
+        # Python cannot exit while a task lives on. A closed coroutine never runs again, whatever it catches.
+        for coroutine in (task.get_coro(), work):
+            with suppress(Exception):
+                coroutine.close()  # type: ignore[union-attr]
+        task.cancel()
+
+    def forget(_: object) -> None:
+        timer.cancel()
+        if not task.cancelled():
+            task.exception()  # what it raises on its way out is of no interest
+
+    timer = asyncio.get_running_loop().call_later(GRACE_SECONDS, destroy)
+    task.add_done_callback(forget)
+    task.cancel()
+    await asyncio.wait([task])
