@@ -1,4 +1,4 @@
-"""The HTTP server. A module here adds to it by having a `routes(runtime)`, which returns aiohttp's route definitions."""
+"""The HTTP server. A module here adds to it by having a `routes(runtime)` that returns aiohttp's `RouteDef`s."""
 
 from __future__ import annotations
 

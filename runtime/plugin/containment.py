@@ -46,7 +46,7 @@ async def _stop(task: asyncio.Task[Any], work: Coroutine[Any, Any, Any]) -> None
         # Python cannot exit while a task lives on. A closed coroutine never runs again, whatever it catches.
         for coroutine in (task.get_coro(), work):
             with suppress(Exception):
-                coroutine.close()  # type: ignore[union-attr]
+                coroutine.close()
         task.cancel()
 
     def forget(_: object) -> None:

@@ -9,21 +9,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from townhall.runtime.agent.client import AgentClient
 from townhall.runtime.chat import Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.errors import PluginError, SetupError
 from townhall.runtime.models.client import ModelClient
-from townhall.runtime.models.types import Payer, ToolSpec
+from townhall.runtime.models.types import Payer
 from townhall.runtime.outgoing import Outgoing, Sent, as_outgoing
 from townhall.runtime.plugin.chat_log import ChatLog
 from townhall.runtime.plugin.configure import Configure
 from townhall.runtime.plugin.containment import contained
-from townhall.runtime.plugin.hooks import Applies
+from townhall.runtime.plugin.hooks import Applies, Cancel
+from townhall.runtime.plugin.jobs import Jobs
+from townhall.runtime.plugin.platform import Platform
 from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.triggers import mounted
-from townhall.runtime.plugin.jobs import Jobs
-from townhall.runtime.plugin.platform import Platform
 from townhall.runtime.rights import Right
 from townhall.runtime.store.items import Store
 
@@ -100,12 +101,16 @@ class Context(Generic[S]):
         return ModelClient(self.runtime.model, self.origin.payer(self.plugin.name, essential=self.plugin.essential))
 
     @property
+    def agent(self) -> AgentClient:
+        return AgentClient(self.runtime, self.plugin.name, self.origin)
+
+    @property
     def store(self) -> Store:
         return self.runtime.store(self.plugin.name, self.place)
 
     @property
     def log(self) -> ChatLog:
-        return ChatLog(self.runtime.db, self.place)
+        return ChatLog.of(self.runtime, self.place)
 
     @property
     def jobs(self) -> Jobs:
@@ -124,6 +129,13 @@ class Context(Generic[S]):
         """Whether the plugin is on in this place."""
         return self.runtime.plugins.is_enabled(self.plugin.name, self.place)
 
+    def state(self, kind: type[T]) -> T:
+        """This plugin's one `kind()`, made at first use and kept until the bot stops: for clients and caches."""
+        states, key = self.runtime.plugins.states, (self.plugin.name, kind)
+        if key not in states:
+            states[key] = kind()
+        return cast(T, states[key])
+
     def secret(self, name: str) -> str:
         """A value from the environment or `.env`, or "". From now on it is masked wherever it would be shown."""
         self.runtime.secrets.hide(value := self.runtime.secrets.get(name))
@@ -131,7 +143,7 @@ class Context(Generic[S]):
 
     def path(self, given: str | Path) -> Path:
         """A path from the settings, taken as relative to the config file."""
-        return self.runtime.config.folder / Path(given).expanduser()
+        return Path(self.runtime.config.source).absolute().parent / Path(given).expanduser()
 
     def url(self, path: str) -> str:
         """The address by which others reach one of this plugin's routes."""
@@ -159,6 +171,10 @@ class Context(Generic[S]):
         """Queue a message for this place, or for the asker alone. None means that the gate held it back."""
         only_for = self.member.id if private else ""
         return await self.runtime.door.send(self.origin, as_outgoing(content), only_for=only_for)
+
+    async def check(self, content: str | Outgoing) -> Outgoing | Cancel:
+        """Put text through the gate without sending it, for what leaves by another way."""
+        return await self.runtime.door.check(self.origin, as_outgoing(content))
 
     async def delivered(self, sent: Sent) -> bool:
         """Wait until the platform has taken a message, or has refused it."""
@@ -190,11 +206,22 @@ class Context(Generic[S]):
         *,
         right: Right | None = None,
         approval: bool = False,
+        mutates: bool = False,
         timeout: float = 120,
         when: Applies | None = None,
     ) -> Callable[[], None]:
         """Offer `function(ctx, arguments)` as a tool with a ready JSON schema. Call the result to take it away."""
         signature = Signature(function, f"{self.plugin.name}: the tool {name}")
-        signature.expect("arguments")
-        spec = ToolSpec(name, description, schema)
-        return self.runtime.plugins.add_tool(Tool(self.plugin.name, name, signature, right, timeout, when, approval, spec))
+        tool = Tool(
+            self.plugin.name,
+            name,
+            signature,
+            right,
+            timeout,
+            when,
+            approval,
+            mutates,
+            description=description,
+            schema=schema,
+        )
+        return self.runtime.plugins.add_tool(tool)

@@ -16,8 +16,8 @@ from townhall.runtime.plugin.context import Context, Origin
 from townhall.runtime.plugin.hooks import Bound, Cancel, Hook, HookName, run_chain
 from townhall.runtime.plugin.jobs import JobHandler
 from townhall.runtime.plugin.plugin import Plugin
-from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.settings import configured
+from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.triggers import Route, keep_listening, keep_schedules
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class Plugins:
         self.routes: dict[str, Route] = {}
         self.problems: dict[str, str] = {}
         """Why a plugin did not start, by its name."""
+        self.states: dict[tuple[str, type], object] = {}
         self._started: list[Plugin] = []
         self._tools: dict[str, Tool] = {}
         self._hooks: defaultdict[HookName, list[Hook]] = defaultdict(list)

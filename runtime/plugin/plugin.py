@@ -63,7 +63,7 @@ class Plugin:
     @overload
     def init(self, function: F, /) -> F: ...
     @overload
-    def init(self, *, timeout: float | None) -> Callable[[F], F]: ...
+    def init(self, /, *, timeout: float | None) -> Callable[[F], F]: ...
     def init(self, function: F | None = None, /, *, timeout: float | None = INIT_SECONDS) -> F | Callable[[F], F]:
         """Run `function(ctx)` once, before any event. If it fails, the plugin is off; a `SetupError` stops the bot."""
 
@@ -102,7 +102,9 @@ class Plugin:
         """Serve `function(ctx, request)` at /plugins/NAME/PATH. A `public` one needs no token: it checks for itself."""
 
         def register(function: F) -> F:
-            self.routes.append(Route(self.name, method, path, self._taking(function, "route", "request"), public, timeout))
+            self.routes.append(
+                Route(self.name, method, path, self._taking(function, "route", "request"), public, timeout)
+            )
             return function
 
         return register
@@ -173,6 +175,8 @@ class Plugin:
         moderator: bool = False,
         right: Right | None = None,
         approval: bool = False,
+        mutates: bool = False,
+        saves_notes: bool = False,
         timeout: float = HANDLER_SECONDS,
         when: Applies | None = None,
     ) -> Callable[[F], F]:
@@ -182,7 +186,8 @@ class Plugin:
         def register(function: F) -> F:
             called = name or function.__name__
             signature = self._signature(function, f"the tool {called}")
-            self.tools.append(Tool(self.name, called, signature, _right(moderator, right), timeout, when, approval))
+            needed = _right(moderator, right)
+            self.tools.append(Tool(self.name, called, signature, needed, timeout, when, approval, mutates, saves_notes))
             return function
 
         return register

@@ -43,8 +43,8 @@ class Signature:
     def __init__(self, function: Function, label: str) -> None:
         if not inspect.iscoroutinefunction(function):
             raise PluginError(f"{label} must be declared with `async def`")
-        first, *given = inspect.signature(function).parameters.values() or [None]
-        if first is None or not (first.name.strip("_") in ("ctx", "context", "") or "Context" in str(first.annotation)):
+        given = list(inspect.signature(function).parameters.values())
+        if not given or not _is_the_context(given.pop(0)):
             raise PluginError(f"{label} must take `ctx` first")
         self.function, self.label, self._given = function, label, given
         self.description = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
@@ -82,3 +82,7 @@ class Signature:
 
     def dump(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.model.model_validate(arguments).model_dump(mode="json")
+
+
+def _is_the_context(first: inspect.Parameter) -> bool:
+    return first.name.strip("_") in ("ctx", "context", "") or "Context" in str(first.annotation)
