@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from townhall.plugins.moderation.base import Ctx, plugin
-from townhall.plugins.moderation.detect.words import has_blocked_word
+from townhall.plugins.moderation.detect.words import word_list
 from townhall.runtime import LAST, Cancel, Outgoing
 
 ABUSIVE = 0.8
@@ -32,7 +32,7 @@ async def fetch_classifier(ctx: Ctx) -> None:
 @plugin.hook("message_sending", priority=LAST)
 async def check_reply(ctx: Ctx, out: Outgoing) -> Cancel | None:
     text = out.before + out.text
-    if has_blocked_word(text, ctx.settings.blocked_words):
+    if word_list(ctx.settings.blocked_words).found_in(text):
         return Cancel("it holds a blocked word")
     if ctx.settings.check_replies and await _is_harmful(ctx, text):
         return Cancel("it was judged harmful")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from townhall.plugins.moderation import policy
 from townhall.plugins.moderation.base import Ctx, plugin
 from townhall.plugins.moderation.detect.finding import Finding
-from townhall.plugins.moderation.detect.words import has_blocked_word
+from townhall.plugins.moderation.detect.words import word_list
 from townhall.runtime import Cancel, Edit, Message, Right
 
 
 @plugin.hook("message_received", priority=100)
 @plugin.hook("command_received", priority=100)
 async def check_message(ctx: Ctx, message: Message) -> Cancel | None:
-    if ctx.place.is_dm or not has_blocked_word(message.text, ctx.settings.blocked_words):
+    if ctx.place.is_dm or not word_list(ctx.settings.blocked_words).found_in(message.text):
         return None
     if await ctx.has(Right.MODERATE):
         return None

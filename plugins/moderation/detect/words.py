@@ -1,20 +1,114 @@
-"""Find blocked words as whole words."""
+"""Find blocked words as whole words, however they are disguised, at a cost that hardly grows with the list."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, pairwise
+
+from townhall.plugins.moderation.detect.folding import TOKEN, fold, latinize, scripts
+
+LONGEST_WORD = 100
+SHORTEST_DESPITE_ACCENTS = 4  # año is not ano
+
+_DIGITS_AS_LETTERS = str.maketrans("013457", "oieast")
+# Some look-alikes stand for one letter as a capital and for another in lower case, as Greek nu does for N and v.
+_EITHER_CASE = str.maketrans("vhyl013457", "nnuioieast")
+_PARTS_WORDS = re.compile(r"[\s'’,;!?、。]")
+_SYMBOL = re.compile(r"[^\w\s'’.,!?-]")
 
 
-def has_blocked_word(text: str, words: tuple[str, ...]) -> bool:
-    return bool(words) and bool(_any_of(words).search(_fold(text)))
+def as_word(typed: str) -> str:
+    if not 0 < len(fold(typed).strip()) <= LONGEST_WORD:
+        raise ValueError(f"a blocked word or phrase must have from 1 to {LONGEST_WORD} characters")
+    return typed.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    tokens: tuple[str, ...]
+    literal: str
+    """The whole entry where symbols matter, so that `c++` does not block `c`."""
+
+
+class WordList:
+    """Entries are looked up by a coarse key that every disguise shares. A hit is then examined closely."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)
+        for word in (fold(word).strip() for word in words):
+            tokens = tuple(TOKEN.findall(word))
+            literal = word if not tokens or _SYMBOL.search(TOKEN.sub("", word)) else ""
+            self._entries[_key("".join(tokens))].append(_Entry(tokens, literal))
+        self._only_symbols = [entry.literal for entry in self._entries.pop("", ())]
+        self._keys = sorted(self._entries)
+
+    def __bool__(self) -> bool:
+        return bool(self._keys or self._only_symbols)
+
+    def found_in(self, text: str) -> bool:
+        if not self:
+            return False
+        folded = fold(text)
+        tokens = list(TOKEN.finditer(folded))
+        script = _main_script(folded)
+        return any(symbols in folded for symbols in self._only_symbols) or any(
+            _is_one_word(tokens[span], entry)
+            and _reads_as("".join(token[0] for token in tokens[span]), "".join(entry.tokens), script)
+            and entry.literal in folded
+            for span, entry in self._candidates([_key(token[0]) for token in tokens])
+        )
+
+    def _candidates(self, keys: Sequence[str]) -> Iterator[tuple[slice, _Entry]]:
+        """Each run of tokens that spells an entry's key."""
+        for start in range(len(keys)):
+            joined = ""
+            for end in range(start, len(keys)):
+                joined += keys[end]
+                at = bisect_left(self._keys, joined)
+                if at == len(self._keys) or not self._keys[at].startswith(joined):
+                    break
+                yield from ((slice(start, end + 1), entry) for entry in self._entries.get(joined, ()))
 
 
 @lru_cache(maxsize=256)
-def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_])(?:{'|'.join(re.escape(_fold(word)) for word in words)})(?![^\W_])")
+def word_list(words: tuple[str, ...]) -> WordList:
+    return WordList(words)
 
 
-def _fold(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKC", text).casefold() if unicodedata.category(c) != "Cf")
+def _key(token: str) -> str:
+    return latinize(token).translate(_EITHER_CASE) or token
+
+
+def _main_script(folded: str) -> str:
+    if folded.isascii():
+        return "LATIN"
+    return max(counts := Counter(scripts(folded)), key=counts.__getitem__, default="")
+
+
+def _is_one_word(pieces: Sequence[re.Match[str]], entry: _Entry) -> bool:
+    """`t u r n i p` and `tur-nip` are one word. `pen is` and `who're` are not."""
+    if len(pieces) > 2 and 2 * sum(len(piece[0]) == 1 and piece[0].isalpha() for piece in pieces) > len(pieces):
+        return not any(mark in pieces[0].string[pieces[0].start() : pieces[-1].end()] for mark in "、。")
+    own_breaks = set(accumulate(map(len, entry.tokens)))
+    breaks = zip(accumulate(len(piece[0]) for piece in pieces), pairwise(pieces), strict=False)
+    return all(
+        at in own_breaks or not _PARTS_WORDS.search(left.string, left.end(), right.start())
+        for at, (left, right) in breaks
+    )
+
+
+def _reads_as(written: str, word: str, main_script: str) -> bool:
+    """Whether `written` is `word` in disguise, rather than an honest word that resembles it."""
+    if written == word:
+        return True
+    used = set(scripts(written))
+    if used != set(scripts(word)) and used:
+        return len(used) > 1 or main_script not in used
+    plain = latinize(written) if word.isascii() and len(word) >= SHORTEST_DESPITE_ACCENTS else written
+    is_mostly_letters = 2 * sum(map(str.isdigit, written)) < len(written)
+    return word in (plain, plain.translate(_DIGITS_AS_LETTERS)) and is_mostly_letters
