@@ -13,6 +13,7 @@ from townhall.runtime.agent.client import AgentClient
 from townhall.runtime.chat import Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.errors import PluginError, SetupError
+from townhall.runtime.memory.client import MemoryClient
 from townhall.runtime.models.client import ModelClient
 from townhall.runtime.models.types import Payer
 from townhall.runtime.outgoing import Outgoing, Sent, as_outgoing
@@ -109,6 +110,11 @@ class Context(Generic[S]):
         return self.runtime.store(self.plugin.name, self.place)
 
     @property
+    def memory(self) -> MemoryClient:
+        """Long-term facts and documents, as this place may see them."""
+        return MemoryClient(self.runtime.memory, self)
+
+    @property
     def log(self) -> ChatLog:
         return ChatLog.of(self.runtime, self.place)
 
@@ -143,7 +149,7 @@ class Context(Generic[S]):
 
     def path(self, given: str | Path) -> Path:
         """A path from the settings, taken as relative to the config file."""
-        return Path(self.runtime.config.source).absolute().parent / Path(given).expanduser()
+        return self.runtime.config.folder / Path(given).expanduser()
 
     def url(self, path: str) -> str:
         """The address by which others reach one of this plugin's routes."""
