@@ -31,6 +31,8 @@ _DEFAULTS: dict[str, Any] = {
     "limits.member_replies_per_minute": _FREELY,
     "limits.member_commands_per_minute": _FREELY,
     "plugins.moderation.local_model": False,
+    "plugins.moderation.flood_messages": 0,
+    "plugins.moderation.judge_wait": 0,
 }
 
 
