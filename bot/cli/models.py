@@ -28,6 +28,7 @@ async def _pull(config: Config, secrets: Secrets) -> None:
     from townhall.runtime.models.setup import roles_for
 
     roles = roles_for(config, secrets)
+    roles = {role: chain for role, chain in roles.items() if role in {"chat", "classifier", *config.models}}
     moderation = config.plugins.get("moderation", {})
     if not (moderation.get("enabled", True) and moderation.get("local_model", True)):
         del roles["classifier"]

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import base64
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, assert_never
 
 import anthropic
 import httpx2
 
-from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.config import ProviderConfig
+from townhall.runtime.models.objects import ask_in_words
+from townhall.runtime.models.provider import Credentials
+from townhall.runtime.models.remote import (CONNECT_SECONDS, reading, SILENCE_SECONDS, Json, RemoteProvider, classify, not_the_api, tool_call, unreachable)
 from townhall.runtime.models.types import (
     Block,
     Delta,
-    Failure,
     Media,
     ModelError,
     ModelRequest,
@@ -26,22 +29,11 @@ from townhall.runtime.models.types import (
     Thinking,
     ToolCall,
     ToolResult,
+    Turn,
     Usage,
 )
 from townhall.runtime.text import clean
 
-Json = dict[str, Any]
-
-_FAILURES: dict[str | None, Failure] = {
-    "authentication_error": "auth",
-    "permission_error": "auth",
-    "billing_error": "billing",
-    "rate_limit_error": "rate_limit",
-    "overloaded_error": "overloaded",
-    "not_found_error": "unknown_model",
-    "request_too_large": "overflow",
-    "invalid_request_error": "bad_request",
-}
 _STOPS: dict[str, StopReason] = {
     "tool_use": "tool_use",
     "max_tokens": "max_tokens",
@@ -52,16 +44,21 @@ _STOPS: dict[str, StopReason] = {
 _PIECES = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
 
 
-class AnthropicProvider(Provider):
-    def __init__(self, api_key: str, base_url: str | None) -> None:
-        transport = anthropic.DefaultAioHttpClient()
+class AnthropicProvider(RemoteProvider):
+    def __init__(self, server: ProviderConfig, credentials: Credentials) -> None:
+        super().__init__(server, credentials)
         self._client = anthropic.AsyncAnthropic(
-            api_key=api_key, base_url=base_url, max_retries=0, http_client=transport
+            api_key=credentials.key,
+            base_url=credentials.base_url or "https://api.anthropic.com",
+            max_retries=0,
+            timeout=anthropic.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+            http_client=anthropic.DefaultAioHttpClient(),
         )
         self._refused_levels: set[tuple[str, str]] = set()
 
-    def capabilities(self, model: str) -> frozenset[str]:
-        return frozenset({"text", "object", "tools", "image", "pdf", "judgement"})
+    async def check_health(self) -> None:
+        with _errors(), suppress(anthropic.NotFoundError):  # a proxy need not list its models
+            await self._client.get("/v1/models?limit=1", cast_to=object)
 
     async def close(self) -> None:
         await self._client.close()
@@ -80,22 +77,30 @@ class AnthropicProvider(Provider):
 
     async def _stream(self, body: Json, on_delta: OnDelta | None) -> ModelResult:
         answer = _Answer()
-        try:
+        with _errors():
             # Plain dicts in and out: the SDK's typed events cost three times the CPU.
             events = await self._client.post(
                 "/v1/messages", body=body, cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[object]
             )
             async with events:
                 async for event in events:
-                    if (delta := answer.take(event)) and on_delta:
+                    with reading():
+                        delta = answer.take(event)
+                    if delta and on_delta:
                         await on_delta(delta)
-        except anthropic.APIStatusError as error:
-            raise _classify(error) from None
-        except (anthropic.APITimeoutError, httpx2.TimeoutException) as error:
-            raise ModelError("timeout", repr(error)) from None
-        except (anthropic.APIConnectionError, httpx2.TransportError) as error:
-            raise ModelError("server", repr(error)) from None
         return answer.result()
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except anthropic.APIStatusError as error:
+        raise classify(error.status_code, error.type, str(error), error.response.headers) from None
+    except (anthropic.APIConnectionError, httpx2.TransportError) as error:
+        raise unreachable(error, isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException)) from None
+    except json.JSONDecodeError as error:
+        raise not_the_api(error) from None
 
 
 class _Answer:
@@ -148,20 +153,43 @@ def _body(model: str, request: ModelRequest, thinking: Thinking | None) -> Json:
     if thinking not in (None, "off"):
         output["effort"] = thinking
     if request.schema:
-        output["format"] = {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
+        if schema := _native(request.schema):
+            output["format"] = {"type": "json_schema", "schema": schema}
+        else:
+            request = ask_in_words(request)
     body = {
         "model": model,
         "max_tokens": request.max_tokens,
         "stream": True,
         "tools": [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in request.tools],
         "system": request.system,
-        "messages": [{"role": turn.role, "content": list(map(_to_wire, turn.content))} for turn in request.turns],
+        "messages": [{"role": turn.role, "content": _content(turn)} for turn in request.turns],
         "stop_sequences": request.stop,
         "output_config": output,
         "thinking": thinking == "off" and {"type": "disabled"},
         "cache_control": request.session and {"type": "ephemeral"},
     }
     return {key: value for key, value in body.items() if value}
+
+
+def _native(schema: Json) -> Json | None:
+    """None for a schema that structured output would refuse, or would narrow to an empty object."""
+
+    def is_open(part: object) -> bool:
+        if isinstance(part, dict):
+            return (part.get("type") == "object" and not part.get("properties")) or any(map(is_open, part.values()))
+        return isinstance(part, list) and any(map(is_open, part))
+
+    with suppress(ValueError, AssertionError, TypeError):
+        return None if is_open(schema) else anthropic.transform_schema(schema)
+    return None
+
+
+def _content(turn: Turn) -> list[Json]:
+    """Without what the API refuses: blank text, and another provider's unsigned reasoning."""
+    blocks = (block for block in turn.content if not isinstance(block, Reasoning) or block.signature)
+    wire = [_to_wire(block) for block in blocks if not isinstance(block, Text) or block.text.strip()]
+    return wire or [_to_wire(Text("…"))]
 
 
 def _to_wire(block: Block) -> Json:
@@ -197,20 +225,5 @@ def _from_wire(raw: Json) -> Block | None:
         case "redacted_thinking":
             return Reasoning("", raw["data"], redacted=True)
         case "tool_use":
-            with suppress(ValueError):  # `max_tokens` can cut a call off
-                return ToolCall(raw["id"], raw["name"], json.loads(raw.get("partial_json") or "{}"))
+            return tool_call(raw["id"], raw["name"], raw.get("partial_json", ""))
     return None
-
-
-def _classify(error: anthropic.APIStatusError) -> ModelError:
-    """By the error's type, since one in the middle of a stream has status 200."""
-    detail = str(error)
-    kind = _FAILURES.get(error.type, "server")
-    if "enforced_spend_limit_reached" in detail or "credit balance" in detail:
-        kind = "billing"
-    elif kind == "bad_request" and "too long" in detail:
-        kind = "overflow"
-    retry_after = None
-    with suppress(KeyError, ValueError):
-        retry_after = float(error.response.headers["retry-after"])
-    return ModelError(kind, detail, retry_after)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from townhall.runtime.clock import Clock
@@ -20,6 +22,8 @@ Period = Literal["day", "month"]
 Holder = Literal["bot", "space", "member"]
 Account = tuple[Holder, str]
 
+WARN_AT = 0.8
+
 
 class OverBudget(ModelError):
     def __init__(self, holder: Holder, period: Period) -> None:
@@ -28,10 +32,28 @@ class OverBudget(ModelError):
 
 
 @dataclass(frozen=True, slots=True)
+class NearCap:
+    account: Account
+    period: Period
+    spent: float
+    cap: float
+
+
+@dataclass(slots=True, eq=False)
 class Reservation:
-    entry: int
-    accounts: tuple[Account, ...]
+    payer: Payer
+    model: str
     usd: float
+    entry: int | None = None
+    """Its row in the ledger. A free call gets one only when it ends."""
+
+
+def span(period: Period, now: datetime) -> tuple[datetime, datetime]:
+    """The start and end of the day or month that holds `now`."""
+    start = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    if period == "day":
+        return start, start + timedelta(days=1)
+    return start.replace(day=1), (start.replace(day=1) + timedelta(days=31)).replace(day=1)
 
 
 def _accounts(space: str, member: str) -> tuple[Account, ...]:
@@ -41,8 +63,8 @@ def _accounts(space: str, member: str) -> tuple[Account, ...]:
 
 class Budget:
     def __init__(self, db: Database, clock: Clock, limits: Limits) -> None:
-        self._db, self._clock, self._share = db, clock, limits.moderation_share
-        self._caps: dict[Period, dict[Holder, float | None]] = {
+        self._db, self.clock, self._share = db, clock, limits.moderation_share
+        self.caps: dict[Period, dict[Holder, float | None]] = {
             "day": {"bot": limits.daily_usd, "space": limits.space_daily_usd, "member": limits.member_daily_usd},
             "month": {
                 "bot": limits.monthly_usd,
@@ -50,67 +72,120 @@ class Budget:
                 "member": limits.member_monthly_usd,
             },
         }
+        self.on_near_cap: Callable[[NearCap], None] = lambda near: None
+        """Told once a day of the bot, and of each space, that has spent 80% of a cap."""
         self._today: datetime | None = None
         self._loading = asyncio.Lock()
         self._spent: dict[Period, defaultdict[Account, float]] = {}
-        self._running: dict[Account, list[float]] = {}
+        self._running: defaultdict[Account, set[Reservation]] = defaultdict(set)
+        self._held: defaultdict[Account, float] = defaultdict(float)
+        self._warned: set[tuple[Account, Period]] = set()
+        self._refused: set[tuple[str, str]] = set()
         self._settled = asyncio.Event()
 
     async def reserve(self, payer: Payer, model: str, usd: float) -> Reservation:
         """Hold `usd`, waiting if running calls might fill a cap. A full cap raises `OverBudget`."""
-        await self._turn_the_day()
-        accounts = _accounts(payer.space, payer.member)
-        while usd and not self._has_room(payer, accounts):
-            await self._settled.wait()
-        for account in accounts:
-            self._running.setdefault(account, []).append(usd)
-        try:
-            entry = await ledger.open_entry(self._db, payer, model, usd, self._clock.time())
-        except BaseException:
-            self._release(accounts, usd, spent=0)
-            raise
-        return Reservation(entry, accounts, usd)
+        if not usd:
+            return Reservation(payer, model, 0)
+        await self._wait_for_room(payer)
+        return await self._open(Reservation(payer, model, usd))
+
+    async def reserve_up_to(self, payer: Payer, model: str, usd: float) -> Reservation:
+        """For a run that keeps to `Reservation.usd` by itself. Half the room stays free for the calls inside it."""
+        return await self._open(Reservation(payer, model, min(usd, await self._wait_for_room(payer) / 2)))
 
     def settle(self, reservation: Reservation, usage: Usage, usd: float) -> None:
-        self._db.defer(ledger.settle(reservation.entry, usage, usd))
-        self._release(reservation.accounts, reservation.usd, spent=usd)
+        """Every reservation ends here, once."""
+        payer, entry, now = reservation.payer, reservation.entry, self.clock.time()
+        if entry is None:
+            self._db.defer(ledger.record(payer, reservation.model, usage, usd, now))
+        else:
+            self._db.defer(ledger.settle(entry, usage, usd, now))
+        self._release(reservation, usd)
 
-    def _release(self, accounts: tuple[Account, ...], held: float, spent: float) -> None:
-        for account in accounts:
-            self._running[account].remove(held)
+    def is_first_refusal(self, payer: Payer) -> bool:
+        """True once a day for each member in a space, so that one who is at a cap gets one notice."""
+        is_first = (payer.space, payer.member) not in self._refused
+        self._refused.add((payer.space, payer.member))
+        return is_first
+
+    async def _wait_for_room(self, payer: Payer) -> float:
+        while True:
+            await self._turn_the_day()
+            if (room := min(self._room(payer), default=math.inf)) > 0:
+                return room
+            await self._settled.wait()
+
+    def _room(self, payer: Payer) -> Iterator[float]:
+        for account, period, cap in self._capped(payer):
+            is_member = account[0] == "member"
+            if payer.essential and is_member:
+                continue  # a member's own cap must not stop the check on the reply that they have paid for
+            usable = cap if payer.essential or is_member else cap * (1 - self._share)
+            if (left := usable - self._spent[period].get(account, 0)) <= 0:
+                raise OverBudget(account[0], period)
+            yield left - self._held.get(account, 0)
+
+    def _capped(self, payer: Payer) -> Iterator[tuple[Account, Period, float]]:
+        for period, caps in self.caps.items():
+            for account in _accounts(payer.space, payer.member):
+                if (cap := caps[account[0]]) is not None:
+                    yield account, period, cap
+
+    async def _open(self, reservation: Reservation) -> Reservation:
+        """Write the call at its highest price first, so that a crash can only count too much."""
+        payer = reservation.payer
+        for account in _accounts(payer.space, payer.member):
+            self._running[account].add(reservation)
+            self._held[account] += reservation.usd
+        statement = ledger.record(payer, reservation.model, Usage(), reservation.usd, self.clock.time())
+        writing = self._db.submit([statement], writes=True)
+
+        def abandon(_: object) -> None:
+            if writing.cancelled() or writing.exception():
+                return self._release(reservation, 0)
+            reservation.entry = writing.result()[0][0][0]
+            return self.settle(reservation, Usage(), 0)
+
+        try:
+            [[(reservation.entry,)]] = await asyncio.shield(writing)
+        except BaseException:
+            writing.add_done_callback(abandon)
+            raise
+        return reservation
+
+    def _release(self, reservation: Reservation, spent: float) -> None:
+        if not reservation.usd:
+            return
+        for account in _accounts(reservation.payer.space, reservation.payer.member):
+            self._running[account].remove(reservation)
+            self._held[account] -= reservation.usd
             if not self._running[account]:
-                del self._running[account]
+                del self._running[account], self._held[account]
             for totals in self._spent.values():
                 totals[account] += spent
         self._settled.set()
         self._settled = asyncio.Event()
-
-    def _has_room(self, payer: Payer, accounts: tuple[Account, ...]) -> bool:
-        room = True
-        for period, caps in self._caps.items():
-            for account in accounts:
-                holder = account[0]
-                # A member's own cap must not stop the check on the reply that they have paid for.
-                if (cap := caps[holder]) is None or (payer.essential and holder == "member"):
-                    continue
-                if not payer.essential and holder != "member":
-                    cap *= 1 - self._share
-                spent = self._spent[period].get(account, 0)
-                if spent >= cap:
-                    raise OverBudget(holder, period)
-                room = room and spent + sum(self._running.get(account, ())) < cap
-        return room
+        for account, period, cap in self._capped(reservation.payer):
+            total = self._spent[period][account]
+            if account[0] != "member" and total >= WARN_AT * cap and (account, period) not in self._warned:
+                self._warned.add((account, period))
+                self.on_near_cap(NearCap(account, period, total, cap))
 
     async def _turn_the_day(self) -> None:
-        today = self._clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
+        now = self.clock.now()
+        today = span("day", now)[0]
+        if today == self._today:
+            return
         async with self._loading:
             if today == self._today:
                 return
-            starts: dict[Period, datetime] = {"day": today, "month": today.replace(day=1)}
-            for period, start in starts.items():
-                totals: defaultdict[Account, float] = defaultdict(float)
-                for space, member, usd in await ledger.totals(self._db, start.timestamp()):
+            # Running calls are left out of the reading, since they add themselves when they end.
+            running = [held.entry for held in self._running.get(("bot", ""), ()) if held.entry is not None]
+            self._today, self._spent = None, {period: defaultdict(float) for period in self.caps}
+            readings = await self._db.read_many(*(ledger.totals(*span(each, now), running) for each in self._spent))
+            for totals, rows in zip(self._spent.values(), readings, strict=True):
+                for space, member, usd in rows:
                     for account in _accounts(space, member):
                         totals[account] += usd
-                self._spent[period] = totals
-            self._today = today
+            self._today, self._warned, self._refused = today, set(), set()

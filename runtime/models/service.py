@@ -1,113 +1,189 @@
-"""`runtime.model`: every call reserves budget, fails over and is written to the ledger. It is the only retry layer."""
+"""`runtime.model`: every call reserves budget, fails over and is written to the ledger."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.budget import Budget
+from townhall.runtime.models.failover import Failover
+from townhall.runtime.models.keys import Key
+from townhall.runtime.models.objects import ask_in_words
 from townhall.runtime.models.prices import Prices
-from townhall.runtime.models.provider import Provider
-from townhall.runtime.models.types import Delta, ModelError, ModelRequest, ModelResult, OnDelta, Payer, Usage
+from townhall.runtime.models.provider import Credentials, Provider
+from townhall.runtime.models.registry import Incapable, Registry
+from townhall.runtime.models.types import Delta, Media, ModelError, ModelRequest, ModelResult, OnDelta, Payer, Usage
 
 log = logging.getLogger(__name__)
 
-TRANSIENT = {"server", "overloaded", "rate_limit", "timeout"}
-FINAL = {"budget", "overflow", "bad_request"}
-RERUN_SECONDS = 2.5
-LONGEST_WAIT = 20
+HEALTH_SECONDS = 3
 
 
 class Models:
-    def __init__(
-        self, roles: Mapping[str, Sequence[str]], providers: Mapping[str, Provider], prices: Prices, budget: Budget
-    ) -> None:
-        self.roles, self.budget = roles, budget
-        self._providers, self._prices = providers, prices
+    """`model` is always a role or a provider/id."""
+
+    def __init__(self, registry: Registry, prices: Prices, budget: Budget) -> None:
+        self.registry, self.roles, self.budget = registry, registry.roles, budget
+        self.on_bad_key: Callable[[str, ModelError], None] = lambda model, error: None
+        """Told when a provider begins to refuse a key, or its account runs dry."""
+        self._prices, self._clock = prices, budget.clock
+        self._failover = Failover(registry, self._clock, lambda model, error: self.on_bad_key(model, error))
 
     def chain(self, model: str) -> Sequence[str]:
-        """The models, as provider/id, that a role or a provider/id stands for."""
-        if model not in self.roles and model.partition("/")[0] not in self._providers:
-            raise ModelError("unknown_model", f"{model!r} is neither a role nor a model of a configured provider")
-        return self.roles.get(model, (model,))
+        return self.registry.chain(model)
+
+    def has(self, model: str) -> bool:
+        return self.registry.knows(model)
 
     def can(self, capability: str, model: str) -> bool:
-        named = (self._find(name) for name in self.chain(model))
-        return any(capability in provider.capabilities(name) for provider, name in named)
+        return self.registry.can(capability, model)
+
+    def window(self, model: str) -> int | None:
+        """The smallest context window in the chain."""
+        windows = (self.registry.provider(each).context_window(each.partition("/")[2]) for each in self.chain(model))
+        return min(filter(None, windows), default=None)
+
+    def credentials(self, model: str, session: str = "") -> Credentials | None:
+        """The key that the next call would use, for a runtime that makes its own requests."""
+        ring, name = self.registry.find(self.chain(model)[0])
+        now = self._clock.time()
+        key = next(iter(ring.ready(name, session, now)), None) or ring.soonest(name, now)
+        ring.pin(session, key)
+        return key.provider.credentials
+
+    def problem(self, model: str) -> ModelError | None:
+        """Why all of a provider/id's keys are resting, if they are."""
+        ring, name = self.registry.find(model)
+        now = self._clock.time()
+        cooldown = ring.soonest(name, now).cooldown(name, now)
+        return cooldown.error if cooldown else None
+
+    async def cost(self, model: str, usage: Usage) -> float:
+        """US dollars, for a provider/id."""
+        return 0.0 if self.registry.provider(model).is_free else (await self._prices.of(model)).cost(usage)
 
     async def start(self) -> None:
         for role, chain in self.roles.items():
             for model in chain:
-                if model.partition("/")[0] not in self._providers:
+                if not self.has(model):
                     raise SetupError(f"models.{role} names {model}, but that provider is unknown or has no key.")
-                self._cost(model, Usage())
+        keys = [(name, key) for name, ring in self.registry.rings.items() for key in ring.keys]
+        for _, key in keys:
+            await key.provider.init()
+        await asyncio.gather(*(self._check_health(name, key) for name, key in keys))
+        self.registry.check()
+        for model in self.registry.models():
+            try:
+                is_by_token = bool(self.registry.native(model) & {"text", "embedding"})
+                await (self.cost(model, Usage()) if is_by_token else self._cost_of_job(model, None))
+            except ModelError as error:
+                raise SetupError(str(error)) from None
 
     async def prepare(self, model: str) -> None:
         """Download what a role needs, if anything."""
-        for provider, name in map(self._find, self.chain(model)):
-            await provider.prepare(name)
+        for each in self.chain(model):
+            await self.registry.provider(each).prepare(each.partition("/")[2])
 
     async def close(self) -> None:
-        for provider in self._providers.values():
-            await provider.close()
-
-    async def classify(self, texts: Sequence[str], model: str) -> list[dict[str, float]]:
-        provider, name = self._find(self.chain(model)[0])
-        return await provider.classify(name, texts)
+        keys = (key for ring in self.registry.rings.values() for key in ring.keys)
+        for outcome in await asyncio.gather(*(key.provider.close() for key in keys), return_exceptions=True):
+            if outcome:
+                log.error("A model provider failed to close", exc_info=outcome)
 
     async def generate(
         self, request: ModelRequest, model: str, payer: Payer, on_delta: OnDelta | None = None
     ) -> ModelResult:
-        try:
-            return await self._try_chain(request, model, payer, on_delta)
-        except ModelError as error:
-            wait = error.retry_after or RERUN_SECONDS
-            if error.kind not in TRANSIENT or wait > LONGEST_WAIT:
-                raise
-        await asyncio.sleep(wait)
-        return await self._try_chain(request, model, payer, on_delta)
+        has_shown = False
 
-    async def _try_chain(self, request: ModelRequest, role: str, payer: Payer, on_delta: OnDelta | None) -> ModelResult:
-        for model in self.chain(role):
+        async def relay(delta: Delta) -> None:
+            nonlocal has_shown
+            has_shown = delta.kind != "restart"
+            if on_delta:
+                await on_delta(delta)
+
+        async def attempt(provider: Provider, chosen: str) -> ModelResult:
+            if has_shown:
+                await relay(Delta("restart"))
+            return await self._generate(provider, chosen, request, payer, relay)
+
+        return await self._failover.run(self._fit_for(request, model), request.session, attempt)
+
+    async def execute(self, capability: str, input: Any, config: Any, models: Sequence[str], payer: Payer) -> Any:
+        """Run a capability other than text on the first of `models` that works."""
+
+        async def attempt(provider: Provider, model: str) -> Any:
+            name = model.partition("/")[2]
+            if provider.is_free:
+                return await provider.execute(capability, name, input, config)
+            tokens = sum(len(text.encode()) // 3 + 1 for text in input) if capability == "embedding" else None
+            usage, usd = Usage(tokens or 0), await self._cost_of_job(model, tokens)
+            reservation = await self.budget.reserve(payer, model, usd)
             try:
-                return await self._try(request, model, payer, on_delta)
+                return await provider.execute(capability, name, input, config)
             except ModelError as error:
-                if error.kind in FINAL:
-                    raise
-                log.warning("%s failed (%s): %s", model, error.kind, error)
-                failure = error
-                if on_delta:
-                    await on_delta(Delta("restart"))
-        raise failure
+                if error.kind != "timeout":
+                    usage, usd = Usage(), 0
+                raise
+            finally:
+                self.budget.settle(reservation, usage, usd)
 
-    async def _try(self, request: ModelRequest, model: str, payer: Payer, on_delta: OnDelta | None) -> ModelResult:
-        provider, name = self._find(model)
+        return await self._failover.run(models, "", attempt)
+
+    def _fit_for(self, request: ModelRequest, model: str) -> list[str]:
+        media = (block for turn in request.turns for block in turn.content if isinstance(block, Media))
+        needs = {"text", *("image" if block.media_type.startswith("image/") else "pdf" for block in media)}
+        chain = self.chain(model)
+        if not (fit := [each for each in chain if needs <= self.registry.native(each)]):
+            raise Incapable(model, needs - self.registry.native(chain[0]))
+        if request.session:
+            return fit
+        # A tiny model may stand in for a conversation, but never for a verdict or a summary.
+        return [each for each in fit if "judgement" in self.registry.native(each)] or fit
+
+    async def _generate(
+        self, provider: Provider, model: str, request: ModelRequest, payer: Payer, on_delta: OnDelta
+    ) -> ModelResult:
+        source, _, name = model.partition("/")
+        if "tools" not in provider.capabilities(name):
+            request = replace(request, tools=())
+        if request.schema and "object" not in provider.capabilities(name):
+            request = ask_in_words(request)
         prompt, written = request.tokens, 0
 
         async def count(delta: Delta) -> None:
             nonlocal written
-            written += len(delta.text)
-            if on_delta:
-                await on_delta(delta)
+            written += len(delta.text.encode())
+            await on_delta(delta)
 
-        reservation = await self.budget.reserve(payer, model, self._cost(model, Usage(prompt, request.max_tokens)))
+        tariff = await self._prices.of(model, is_free=provider.is_free)
+        reservation = await self.budget.reserve(payer, model, tariff.most(prompt, request.max_tokens))
+        usage = None
         try:
             result = await provider.generate(name, request, count)
+            usage = result.usage if result.usage.prompt_tokens else Usage(prompt, written // 3)
         except BaseException as error:
             # A call that was cut off is billed too, but never reports its usage.
-            usage = Usage() if isinstance(error, ModelError) and not written else Usage(prompt, written // 3)
-            self.budget.settle(reservation, usage, self._cost(model, usage))
+            if written or not isinstance(error, ModelError) or error.kind == "timeout":
+                usage = Usage(prompt, written // 3)
             raise
-        cost = self._cost(model, result.usage)
-        self.budget.settle(reservation, result.usage, cost)
-        return replace(result, model=f"{model.partition('/')[0]}/{result.model}", cost=cost)
+        finally:
+            cost = tariff.cost(usage) if usage else 0.0
+            self.budget.settle(reservation, usage or Usage(), cost)
+        return replace(result, model=f"{source}/{result.model or name}", usage=usage, cost=cost)
 
-    def _find(self, model: str) -> tuple[Provider, str]:
-        provider, _, name = model.partition("/")
-        return self._providers[provider], name
+    async def _cost_of_job(self, model: str, tokens: int | None) -> float:
+        if tokens is not None or self.registry.provider(model).is_free:
+            return await self.cost(model, Usage(tokens or 0))
+        return self._prices.per_call(model)
 
-    def _cost(self, model: str, usage: Usage) -> float:
-        return 0.0 if self._find(model)[0].is_free else self._prices.cost(model, usage)
+    async def _check_health(self, name: str, key: Key) -> None:
+        try:
+            await asyncio.wait_for(key.provider.check_health(), HEALTH_SECONDS)
+        except Exception as error:
+            problem = error if isinstance(error, ModelError) else ModelError("server", str(error) or repr(error))
+            log.warning("The model provider %s is not healthy: %s", name, problem)
+            key.found_unhealthy(problem, self._clock.time())

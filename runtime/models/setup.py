@@ -3,19 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 
 from townhall.runtime.config import Config
+from townhall.runtime.errors import SetupError
 from townhall.runtime.models.budget import Budget
-from townhall.runtime.models.local.provider import CHAT_MODEL, CLASSIFIER, LocalProvider
+from townhall.runtime.models.capabilities import FULL_CHAT, SPECIALITIES
+from townhall.runtime.models.client import OBJECTS_FROM_TEXT
+from townhall.runtime.models.config import ProviderConfig
+from townhall.runtime.models.local import provider as local
 from townhall.runtime.models.prices import Prices
-from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.provider import Credentials, Provider
+from townhall.runtime.models.registry import Registry
 from townhall.runtime.models.service import Models
 from townhall.runtime.secrets import Secrets
 
+_HOSTED = {"capabilities": FULL_CHAT, "context_window": 128_000}
+PRESETS: dict[str, dict[str, object]] = {
+    "anthropic": {**_HOSTED, "api": "anthropic", "key_env": "ANTHROPIC_API_KEY", "context_window": 200_000},
+    "openai": {**_HOSTED, "key_env": "OPENAI_API_KEY"},
+    "openrouter": {**_HOSTED, "key_env": "OPENROUTER_API_KEY", "base_url": "https://openrouter.ai/api/v1"},
+    "ollama": {"base_url": "http://localhost:11434/v1", "free": True, "context_window": 4096},
+}
+
 
 def roles_for(config: Config, secrets: Secrets) -> dict[str, Sequence[str]]:
-    defaults = {"chat": CHAT_MODEL, "classifier": CLASSIFIER}
-    if secrets.get("ANTHROPIC_API_KEY"):
+    defaults = {"chat": local.CHAT_MODEL, "classifier": local.CLASSIFIER, "embedding": local.EMBEDDER}
+    if find_spec("av"):
+        defaults["transcription"] = local.TRANSCRIBER
+    if _keys(_server("anthropic", config, secrets), secrets):
         defaults |= {"chat": "anthropic/claude-sonnet-5-6", "cheap": "anthropic/claude-haiku-5-5"}
     roles: dict[str, Sequence[str]] = {role: (model,) for role, model in defaults.items()}
     roles |= config.models
@@ -24,9 +40,63 @@ def roles_for(config: Config, secrets: Secrets) -> dict[str, Sequence[str]]:
 
 
 def build_models(config: Config, secrets: Secrets, budget: Budget, extra: Mapping[str, Provider]) -> Models:
-    providers: dict[str, Provider] = {"local": LocalProvider(), **extra}
-    if key := secrets.get("ANTHROPIC_API_KEY"):
+    registry = Registry(roles_for(config, secrets), frozenset(config.models))
+    registry.add_factory(OBJECTS_FROM_TEXT)
+    for name, provider in {"local": local.LocalProvider(_specialities("local", registry)), **extra}.items():
+        registry.add_provider(name, provider)
+    named = {model.partition("/")[0] for model in registry.models()}
+    for name in {**PRESETS, **config.providers}:
+        if name in registry.rings:
+            continue
+        server = _server(name, config, secrets)
+        keys = _keys(server, secrets)
+        if name in named and not keys:
+            raise SetupError(f"[models] names the provider {name}, so set {server.key_env} in the environment or .env.")
+        if keys and (name in named or name in config.providers or name == "anthropic"):
+            uses = _specialities(name, registry)
+            registry.add_provider(name, *(_connect(server, Credentials(key, server.base_url), uses) for key in keys))
+    return Models(registry, Prices(config.prices), budget)
+
+
+def _server(name: str, config: Config, secrets: Secrets) -> ProviderConfig:
+    values = dict(PRESETS.get(name, {}))
+    if values and (url := secrets.get(f"{name.upper()}_BASE_URL")):
+        values["base_url"] = url
+    if name in config.providers:
+        values |= config.providers[name].model_dump(exclude_unset=True)
+    if name not in PRESETS and not values.get("base_url"):
+        raise SetupError(f"{config.source}: providers.{name} needs a base_url.")
+    return ProviderConfig.model_construct(None, **values)  # type: ignore[arg-type]
+
+
+def _keys(server: ProviderConfig, secrets: Secrets) -> list[str]:
+    if not server.key_env:
+        return ["none"]  # the SDKs would otherwise send the vendor's key from the environment
+    keys = [key for piece in secrets.get(server.key_env).split(",") if (key := piece.strip())]
+    for key in keys:
+        secrets.hide(key)
+        if not (key.isascii() and key.isprintable()):
+            raise SetupError(f"{server.key_env} holds a character that no key has. Paste it again.")
+    return list(dict.fromkeys(keys))
+
+
+def _specialities(provider: str, registry: Registry) -> dict[str, str]:
+    """What each of a provider's models is for, going by the role that names it."""
+    return {
+        model.removeprefix(f"{provider}/"): job.id
+        for job in SPECIALITIES
+        for model in registry.roles.get(job.role or job.id, ())
+        if model.startswith(f"{provider}/")
+    }
+
+
+def _connect(server: ProviderConfig, credentials: Credentials, specialities: Mapping[str, str]) -> Provider:
+    if server.api == "anthropic":
         from townhall.runtime.models.anthropic import AnthropicProvider
 
-        providers["anthropic"] = AnthropicProvider(key, secrets.get("ANTHROPIC_BASE_URL") or None)
-    return Models(roles_for(config, secrets), providers, Prices(config.prices), budget)
+        return AnthropicProvider(server, credentials)
+    if not find_spec("openai"):
+        raise SetupError('An OpenAI-compatible server needs an extra: pip install ".[openai]"')
+    from townhall.runtime.models.openai import OpenAIProvider
+
+    return OpenAIProvider(server, credentials, specialities)

@@ -2,27 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
 from townhall.runtime.models.types import Payer, Usage
-from townhall.runtime.store.database import Database, Row, Statement, sql
+from townhall.runtime.store.database import Database, Statement, marks, sql
 
 
-async def open_entry(db: Database, payer: Payer, model: str, usd: float, now: float) -> int:
-    [[(entry,)]] = await db.write(
-        sql(
-            "INSERT INTO ledger (time, space, member, purpose, model, usd) VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-            *(now, payer.space, payer.member, payer.purpose, model, usd),
-        )
-    )
-    return int(entry)
+@dataclass(frozen=True, slots=True)
+class Spending:
+    space: str
+    member: str
+    purpose: str
+    model: str
+    usd: float
 
 
-def settle(entry: int, usage: Usage, usd: float) -> Statement:
+def record(payer: Payer, model: str, usage: Usage, usd: float, now: float) -> Statement:
     return sql(
-        "UPDATE ledger SET input_tokens = ?, output_tokens = ?, usd = ? WHERE id = ?",
-        *(usage.prompt_tokens, usage.output_tokens, usd, entry),
+        "INSERT INTO ledger (time, space, member, purpose, model, input_tokens, output_tokens, usd)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        *(now, payer.space, payer.member, payer.purpose, model, usage.prompt_tokens, usage.output_tokens, usd),
     )
 
 
-async def totals(db: Database, since: float) -> list[Row]:
+def settle(entry: int, usage: Usage, usd: float, now: float) -> Statement:
+    return sql(
+        "UPDATE ledger SET time = ?, input_tokens = ?, output_tokens = ?, usd = ? WHERE id = ?",
+        *(now, usage.prompt_tokens, usage.output_tokens, usd, entry),
+    )
+
+
+def totals(start: datetime, end: datetime, without: Sequence[int]) -> Statement:
     """Space, member and dollars."""
-    return await db.read("SELECT space, member, sum(usd) FROM ledger WHERE time >= ? GROUP BY space, member", since)
+    left_out = [0, *without]
+    return sql(
+        "SELECT space, member, sum(usd) FROM ledger"
+        f" WHERE time >= ? AND time < ? AND id NOT IN ({marks(left_out)}) GROUP BY space, member",
+        *(start.timestamp(), end.timestamp(), *left_out),
+    )
+
+
+async def spending(db: Database, start: datetime, end: datetime) -> list[Spending]:
+    rows = await db.read(
+        "SELECT space, member, purpose, model, sum(usd) FROM ledger"
+        " WHERE time >= ? AND time < ? GROUP BY space, member, purpose, model",
+        *(start.timestamp(), end.timestamp()),
+    )
+    return [Spending(*row) for row in rows]

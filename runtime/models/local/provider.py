@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -20,17 +20,20 @@ T = TypeVar("T")
 
 CHAT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 CLASSIFIER = "local/unitary/toxic-bert"
+EMBEDDER = "local/sentence-transformers/all-MiniLM-L6-v2"
+TRANSCRIBER = "local/openai/whisper-base"
 
 
 class LocalProvider(Provider):
     is_free = True
 
-    def __init__(self) -> None:
+    def __init__(self, specialities: Mapping[str, str]) -> None:
+        self._specialities = specialities
         self._engines: dict[str, Any] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def capabilities(self, model: str) -> frozenset[str]:
-        return frozenset({"classification" if "bert" in model else "text"})
+        return frozenset({self._specialities.get(model, "text")})
 
     async def prepare(self, model: str) -> None:
         await asyncio.to_thread(ensure_prepared, model)
@@ -41,6 +44,13 @@ class LocalProvider(Provider):
         async with self._locks[model]:
             classifier = await self._load(model, BertClassifier)
             return await asyncio.to_thread(classifier.classify, texts)
+
+    async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+        from townhall.runtime.models.local.bert import BertEmbedder
+
+        async with self._locks[model]:
+            embedder = await self._load(model, BertEmbedder)
+            return await asyncio.to_thread(embedder.embed, texts)
 
     async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
         from townhall.runtime.models.local.llama import Llama
