@@ -14,7 +14,17 @@ import httpx2
 from townhall.runtime.models.config import ProviderConfig
 from townhall.runtime.models.objects import ask_in_words
 from townhall.runtime.models.provider import Credentials
-from townhall.runtime.models.remote import (CONNECT_SECONDS, reading, SILENCE_SECONDS, Json, RemoteProvider, classify, not_the_api, tool_call, unreachable)
+from townhall.runtime.models.remote import (
+    CONNECT_SECONDS,
+    SILENCE_SECONDS,
+    Json,
+    RemoteProvider,
+    classify,
+    not_the_api,
+    reading,
+    tool_call,
+    unreachable,
+)
 from townhall.runtime.models.types import (
     Block,
     Delta,

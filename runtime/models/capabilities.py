@@ -15,6 +15,7 @@ from townhall.runtime.section import Section, explain
 if TYPE_CHECKING:
     from townhall.runtime.models.client import ModelClient
 
+T = TypeVar("T")
 In = TypeVar("In")
 Out = TypeVar("Out")
 
@@ -52,7 +53,7 @@ class Capability(Generic[In, Out]):
     def _output(self) -> TypeAdapter[Out]:
         return TypeAdapter(self.output)
 
-    def _check(self, adapter: TypeAdapter[Any], value: object, what: str, kind: Failure) -> Any:
+    def _check(self, adapter: TypeAdapter[T], value: object, what: str, kind: Failure) -> T:
         try:
             return adapter.validate_python(value)
         except ValidationError as error:
@@ -126,4 +127,5 @@ TRAITS: tuple[Capability[str, str], ...] = (
 SPECIALITIES: tuple[Capability[Any, Any], ...] = (CLASSIFICATION, EMBEDDING, TRANSCRIPTION, SPEECH, IMAGE_GENERATION)
 """Each takes a model of its own kind."""
 
-FULL_CHAT = frozenset(capability.id for capability in (TEXT, OBJECT, *TRAITS))
+OF_CHAT: tuple[Capability[Any, Any], ...] = (TEXT, OBJECT, *TRAITS)
+FULL_CHAT = frozenset(capability.id for capability in OF_CHAT)

@@ -151,7 +151,12 @@ class ModelClient:
 
     @overload
     async def execute(
-        self, capability: Capability[In, Out], input: In, config: Any = ..., model: str | None = ..., timeout: float = ...
+        self,
+        capability: Capability[In, Out],
+        input: In,
+        config: Any = ...,
+        model: str | None = ...,
+        timeout: float = ...,
     ) -> Out: ...
     @overload
     async def execute(

@@ -21,12 +21,12 @@ from townhall.runtime.models.objects import ask_in_words
 from townhall.runtime.models.provider import Credentials
 from townhall.runtime.models.remote import (
     CONNECT_SECONDS,
-    reading,
     SILENCE_SECONDS,
     Json,
     RemoteProvider,
     classify,
     not_the_api,
+    reading,
     tool_call,
     unreachable,
 )
@@ -87,7 +87,11 @@ class OpenAIProvider(RemoteProvider):
                 return await self._stream(body, on_delta)
             except ModelError as error:
                 named = [name for name in body if name in _OPTIONAL and re.search(rf"\b{name}\b", str(error))]
-                if error.kind != "bad_request" or not named or not re.search("support|unknown|unrecog", str(error), re.I):
+                if (
+                    error.kind != "bad_request"
+                    or not named
+                    or not re.search("support|unknown|unrecog", str(error), re.I)
+                ):
                     raise
                 self._refused[model].add(named[0])
 

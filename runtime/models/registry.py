@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from townhall.runtime.errors import PluginError, SetupError
-from townhall.runtime.models.capabilities import OBJECT, SPECIALITIES, TEXT, TRAITS, Alias, Capability, Factory
+from townhall.runtime.models.capabilities import OF_CHAT, SPECIALITIES, TEXT, Alias, Capability, Factory
 from townhall.runtime.models.keys import KeyRing
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.types import ModelError
@@ -42,7 +42,7 @@ class Registry:
         self.roles, self.chosen = roles, chosen
         """`chosen` are the roles that the operator set; the rest are defaults."""
         self.rings: dict[str, KeyRing] = {}
-        self.capabilities: dict[str, Capability[Any, Any]] = {c.id: c for c in (TEXT, OBJECT, *TRAITS, *SPECIALITIES)}
+        self.capabilities: dict[str, Capability[Any, Any]] = {c.id: c for c in (*OF_CHAT, *SPECIALITIES)}
         self.aliases: dict[str, Alias] = {}
         self._factories: list[Factory] = []
         self._defaults: dict[str, str] = {}
