@@ -76,7 +76,9 @@ class Dispatcher:
         if not trigger_for(message, runtime.settings.chat(place)) or self._is_stale(message):
             self._finish(receipt)
         elif runtime.adapters[place.platform].is_local or self._replies.take(author.key):
-            runtime.agent.submit(RunRequest(place, author, message_id=message.id, receipt=receipt))
+            runtime.agent.submit(
+                RunRequest(place, author, message_id=message.id, receipt=receipt, quote=message.reply_to)
+            )
         else:
             is_told = message.is_addressed and self._told_to_wait.take(author.key)
             notice = Outgoing(_slow_down() if is_told else "", reply_to=message.id)

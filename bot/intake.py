@@ -41,6 +41,9 @@ class Intake:
     def commands(self) -> Sequence[Command]:
         return list(self._runtime.plugins.commands.values())
 
+    def suggestions(self, command: str, option: str) -> Sequence[str]:
+        return list(self._runtime.settings.changeable) if command.startswith("config ") and option == "key" else ()
+
     def state(self, platform: str) -> Store:
         return self._runtime.store(f"adapter.{platform}", NOWHERE)
 

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 Call = CommandCall | ButtonPress
 
+LOOK_UP_SECONDS = 120
+
 
 def is_ours(runtime: Runtime, call: CommandCall) -> bool:
     """In a group, an unknown command that names no bot is probably another bot's."""
@@ -68,10 +70,11 @@ class Invocation:
         if not plugins.is_enabled(handler.plugin, call.place):
             raise UserError(fixed("The {plugin} plugin is off here.", plugin=handler.plugin))
         ctx = plugins.context(handler.plugin, self._origin)
-        async with asyncio.timeout(handler.timeout):
+        async with asyncio.timeout(LOOK_UP_SECONDS):
             if handler.right and not await ctx.has(handler.right):
                 raise UserError(self._forbidden(handler, handler.right))
-            returned = await handler.signature.function(ctx, **await self._arguments(ctx, handler))
+            arguments = await self._arguments(ctx, handler)
+        returned = await handler.signature.call(handler.timeout, ctx, **arguments)
         out = as_outgoing(returned or "")
         if not (out.text.strip() or out.files or out.buttons):
             # A native command waits for an answer.

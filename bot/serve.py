@@ -7,6 +7,7 @@ import logging
 import signal
 
 from townhall.bot.app import App
+from townhall.bot.http import serving
 from townhall.bot.local_notice import prepare_chat_model
 from townhall.bot.platforms import configured_adapters
 from townhall.runtime.config import Config
@@ -24,7 +25,7 @@ async def serve(config: Config, secrets: Secrets) -> None:
         )
     app = App(config, secrets, adapters)
     await prepare_chat_model(app.runtime)
-    async with app.running():
+    async with app.running(), serving(app.runtime):
         log.info("Townhall is running on %s", ", ".join(app.runtime.adapters))
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):

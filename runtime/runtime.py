@@ -78,13 +78,17 @@ class Runtime:
             stack.push_async_callback(self.db.close)
             for adapter in self.adapters.values():
                 stack.push_async_callback(adapter.close)
+            stack.push_async_callback(self.plugins.stop)
             stack.push_async_callback(self._drain)
             await asyncio.gather(self.settings.load(), self.authority.load())
             await self.model.start()
             await self.plugins.start()
             for platform in self.adapters:
                 await self.outbox.recover(platform)
-            stack.callback(self.tasks.serve(self.scheduler.serve()).cancel)
+            await self.agent.recover()
+            if self.adapters:
+                stack.callback(self.tasks.serve(self.scheduler.serve()).cancel)
+                await stack.enter_async_context(self.plugins.triggers())
             self.tasks.serve(keep_house(self))
             yield
 

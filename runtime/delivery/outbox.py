@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 _NOTHING = Rendered("", "")
 
+Also = Sequence[Statement] | Callable[[Sent], Sequence[Statement]]
+
 
 class Outbox:
     """`also` is committed together with the parts, so that a crash leaves both or neither."""
@@ -34,28 +36,33 @@ class Outbox:
         for item in await table.pending(self._runtime.db, platform):
             self._courier.carry(replace(item, part=replace(item.part, maybe_sent=True)))
 
-    async def post(
-        self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "", also: Sequence[Statement] = ()
-    ) -> Sent:
+    async def post(self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "", also: Also = ()) -> Sent:
         parts = self._split(place, out, token, only_for)
-        await self._commit([Item(part) for part in parts], also)
-        return Sent(place, tuple(part.nonce for part in parts))
+        return await self._commit(Sent(place, tuple(part.nonce for part in parts)), list(map(Item, parts)), also)
 
     def post_unstored(self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "") -> None:
         """For a notice to a place of which nothing may be stored, or when nothing can be."""
         for part in self._split(place, out, token, only_for):
             self._courier.carry(Item(part))
 
-    async def revise(self, sent: Sent, out: Outgoing, *, also: Sequence[Statement] = ()) -> Sent:
-        """Edit the messages of `sent` into `out`, adding or taking back messages where the number differs."""
-        parts = self._split(sent.place, out)
-        edits = [Item(part, "edit", nonce) for part, nonce in zip(parts, sent.nonces, strict=False)]
-        added = parts[len(edits) :]
-        await self._commit([*edits, *map(Item, added), *_retractions(sent.place, sent.nonces[len(edits) :])], also)
-        return Sent(sent.place, (*sent.nonces[: len(edits)], *(part.nonce for part in added)))
+    async def revise(self, sent: Sent, out: Outgoing, *, was: Outgoing | None = None, also: Also = ()) -> Sent:
+        """Edit the messages of `sent` into `out`, adding or taking back messages where the number differs.
 
-    async def withdraw(self, sent: Sent, *, also: Sequence[Statement] = ()) -> None:
-        await self._commit(_retractions(sent.place, sent.nonces), also)
+        Given what it `was`, messages that stay the same are left alone.
+        """
+        parts = self._split(sent.place, out)
+        kept, added = sent.nonces[: len(parts)], parts[len(sent.nonces) :]
+        shown = {(n, part.body, part.buttons) for n, part in enumerate(self._split(sent.place, was) if was else ())}
+        edits = [
+            Item(part, "edit", nonce)
+            for n, (part, nonce) in enumerate(zip(parts, kept, strict=False))
+            if part.files or (n, part.body, part.buttons) not in shown
+        ]
+        items = [*edits, *map(Item, added), *_retractions(sent.place, sent.nonces[len(parts) :])]
+        return await self._commit(Sent(sent.place, (*kept, *(part.nonce for part in added))), items, also)
+
+    async def withdraw(self, sent: Sent, *, also: Also = ()) -> None:
+        await self._commit(Sent(sent.place, ()), _retractions(sent.place, sent.nonces), also)
 
     async def delivered(self, sent: Sent) -> bool:
         return all([await self._courier.outcome(nonce) is not None for nonce in sent.nonces])
@@ -72,8 +79,8 @@ class Outbox:
             parts[-1] = replace(parts[-1], buttons=out.buttons, files=out.files)
         return parts
 
-    async def _commit(self, items: Sequence[Item], also: Sequence[Statement]) -> None:
-        now = self._runtime.clock.time()
+    async def _commit(self, sent: Sent, items: Sequence[Item], also: Also) -> Sent:
+        now, also = self._runtime.clock.time(), also(sent) if callable(also) else also
         committed = self._runtime.db.submit([*also, *(table.add(item, now) for item in items)], writes=True)
 
         # The write goes on if the caller is cancelled, so the sending must too.
@@ -84,6 +91,7 @@ class Outbox:
 
         committed.add_done_callback(carry)
         await asyncio.shield(committed)
+        return sent
 
 
 def _nonce() -> str:
