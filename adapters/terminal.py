@@ -2,36 +2,54 @@
 
 from __future__ import annotations
 
-import getpass
+import asyncio
+import re
 import secrets
-from collections.abc import Callable
+import sys
+import tempfile
+from collections.abc import Sequence
 
+from townhall.adapters.markdown import PLAIN, Markup, Style, render
 from townhall.runtime.adapter import Adapter, Host, Part, Rendered
 from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
-from townhall.runtime.outgoing import Button
+from townhall.runtime.outgoing import Button, File
 from townhall.runtime.rights import Standing
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # they could rewrite the screen or the clipboard
+_CODES = {"bold": (1, 22), "mention": (1, 22), "italic": (3, 23), "strike": (9, 29), "code": (36, 39), "pre": (36, 39)}
+
+
+class _Ansi(Markup):
+    def wrap(self, style: Style, inner: str, within: Sequence[Style]) -> str:
+        if style.kind == "quote":
+            return "\n".join(f"│ {line}" for line in inner.split("\n"))
+        if style.kind == "link":
+            return f"\x1b[4m{inner}\x1b[24m ({style.value})"
+        on, off = _CODES[style.kind]
+        return "\n".join(f"\x1b[{on}m{line}\x1b[{off}m" for line in inner.split("\n"))
 
 
 class TerminalAdapter(Adapter):
-    """Whoever owns the terminal reads lines and passes them to `event_for`; `show` prints Markdown."""
+    """Whoever reads the keyboard passes each line to `event_for`. Output that is piped is plain, and never edited."""
 
     platform = "terminal"
-    abilities = frozenset({"ephemeral"})
     is_local = True
 
-    def __init__(self, show: Callable[[str], None]) -> None:
+    def __init__(self, *, is_live: bool) -> None:
         super().__init__()
-        self._show = show
+        self.abilities = frozenset({"ephemeral", "files", "edit"} if is_live else {"ephemeral", "files"})
+        self.place, self.operator = Place(self.platform, "", "chat"), Member(self.platform, "operator")
+        self.offered_buttons = asyncio.Event()
+        self._markup = _Ansi() if is_live else PLAIN
         self._buttons: dict[str, Button] = {}
-        self.place = Place(self.platform, "", "chat")
-        self.operator = Member(self.platform, "operator", getpass.getuser())
+        self._last = ("", "")  # the id and text of the message at the bottom of the screen
 
     def event_for(self, line: str) -> Event:
         """A message, a `/command`, or `/1` for the first button of the last message that had any."""
         event_id = secrets.token_hex(8)
         if button := self._buttons.get(line):
             return ButtonPress(self.place, event_id, self.operator, button.data)
-        if line.startswith("/"):
+        if re.match(r"/\w+(\s|$)", line):
             return CommandCall(self.place, event_id, self.operator, line[1:])
         return Message(self.place, event_id, self.operator, line)
 
@@ -40,20 +58,46 @@ class TerminalAdapter(Adapter):
         self.ready.set()
 
     def render(self, markdown: str) -> list[Rendered]:
-        # Control characters could rewrite the screen or the clipboard.
-        text = "".join(character for character in markdown if character in "\n\t" or not _is_control(character))
-        return [Rendered(text, text)] if text.strip() else []
+        return render(_CONTROL.sub("", markdown), self._markup)
 
     async def send(self, part: Part) -> str:
-        self._show(part.body.text)
-        if part.buttons:
-            self._buttons = {f"/{number}": button for number, button in enumerate(part.buttons, 1)}
-            self._show("   ".join(f"`{key}` {button.label}" for key, button in self._buttons.items()))
-        return ""
+        self._show(part.nonce, part, part.body.text)
+        return part.nonce
+
+    async def edit(self, message_id: str, part: Part) -> None:
+        """A streamed reply only grows, so printing its new end is enough."""
+        last_id, shown = self._last
+        grew = last_id == message_id and part.body.text.startswith(shown)
+        self._show(message_id, part, re.sub(r"\A[ \n]", "", part.body.text[len(shown) :]) if grew else part.body.text)
+
+    async def retract(self, place: Place, message_id: str) -> None:
+        _print("(The text above is withdrawn.)")
 
     async def standing(self, place: Place, member_id: str) -> Standing | None:
         return Standing() if member_id == self.operator.id else None
 
+    async def direct(self, member_id: str) -> Place:
+        return self.place
 
-def _is_control(character: str) -> bool:
-    return character < " " or "\x7f" <= character < "\xa0"
+    def _show(self, message_id: str, part: Part, new_text: str) -> None:
+        self._last = message_id, part.body.text
+        if new_text:
+            _print(new_text)
+        for file in part.files:
+            _print(f"Saved as {_save(file)}")
+        if part.buttons:
+            self._buttons = {f"/{number}": button for number, button in enumerate(part.buttons, 1)}
+            _print(_CONTROL.sub("", "   ".join(f"[{key} {button.label}]" for key, button in self._buttons.items())))
+            self.offered_buttons.set()
+
+
+def _print(text: str) -> None:
+    sys.stdout.write(f"{text}\n")
+    sys.stdout.flush()
+
+
+def _save(file: File) -> str:
+    name = re.sub(r"[^\w.]", "_", file.name)
+    with tempfile.NamedTemporaryFile(prefix="townhall-", suffix=f"-{name}", delete=False) as saved:
+        saved.write(file.data)
+    return saved.name

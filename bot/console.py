@@ -3,38 +3,87 @@
 from __future__ import annotations
 
 import asyncio
+import signal
 import sys
+from collections.abc import AsyncIterator
+from typing import Any
 
-from townhall.adapters.markdown import PLAIN, render
 from townhall.adapters.terminal import TerminalAdapter
 from townhall.bot.app import App
 from townhall.bot.local_notice import prepare_chat_model
 from townhall.runtime.config import Config
+from townhall.runtime.plugin.context import Origin
+from townhall.runtime.plugin.host import CORE
+from townhall.runtime.runtime import Runtime
 from townhall.runtime.secrets import Secrets
+
+REMEMBERED_LINES = 200
 
 
 async def converse(config: Config, secrets: Secrets) -> None:
-    terminal = TerminalAdapter(_print_plain)
+    is_live = sys.stdin.isatty() and sys.stdout.isatty()
+    terminal = TerminalAdapter(is_live=is_live)
     app = App(config, secrets, [terminal])
     await prepare_chat_model(app.runtime)
     async with app.running():
-        while (line := await _read_line()) is not None:
+        async for line in _typed_lines(app.runtime, terminal) if is_live else _piped_lines():
             if line.strip():
+                terminal.offered_buttons.clear()
                 await app.dispatcher.accept(terminal.event_for(line.strip()))
-                await app.runtime.tasks.idle()
+                await _answered(app.runtime, terminal)
 
 
-async def _read_line() -> str | None:
-    if not sys.stdin.isatty():
-        return await asyncio.to_thread(sys.stdin.readline) or None
+async def _answered(runtime: Runtime, terminal: TerminalAdapter) -> None:
+    """A run may be waiting for one of the buttons that it offers."""
+    waits = [asyncio.create_task(runtime.tasks.idle()), asyncio.create_task(terminal.offered_buttons.wait())]
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    for wait in waits:
+        wait.cancel()
+
+
+async def _piped_lines() -> AsyncIterator[str]:
+    while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+        yield line.decode("utf-8-sig", errors="replace")
+
+
+async def _typed_lines(runtime: Runtime, terminal: TerminalAdapter) -> AsyncIterator[str]:
     from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import NestedCompleter
+    from prompt_toolkit.history import InMemoryHistory
+    from prompt_toolkit.patch_stdout import patch_stdout
 
-    try:
-        return await PromptSession[str]().prompt_async("> ")
-    except (EOFError, KeyboardInterrupt):
-        return None
+    earlier = await runtime.plugins.context(CORE, Origin(terminal.place)).log.newest(REMEMBERED_LINES)
+    session: PromptSession[str] = PromptSession(
+        [("ansigreen bold", "you> ")],
+        history=InMemoryHistory([message.text for message in earlier]),
+        completer=NestedCompleter.from_nested_dict(_completions(runtime)),
+        complete_while_typing=False,
+    )
+    sys.stdout.write("/help lists the commands, Tab completes them, Ctrl-C stops a reply, and Ctrl-D leaves.\n")
+    loop = asyncio.get_running_loop()
+
+    def stop_reply() -> None:
+        if runtime.agent.abort(terminal.place.key):
+            sys.stdout.write("\nStopped.\n")
+
+    while True:
+        try:
+            with patch_stdout(raw=True):  # a reminder may arrive while a line is being typed
+                line = await session.prompt_async(handle_sigint=False)
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop_reply))
+        yield line
 
 
-def _print_plain(markdown: str) -> None:
-    sys.stdout.writelines(f"{part.plain}\n" for part in render(markdown, PLAIN))
-    sys.stdout.flush()
+def _completions(runtime: Runtime) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for name, command in runtime.plugins.commands.items():
+        root, _, leaf = name.partition(" ")
+        takes_a_key = root == "config" and bool(command.parameters)
+        tree.setdefault(f"/{root}", {}).update(
+            {leaf: set(runtime.settings.changeable) if takes_a_key else None} if leaf else {}
+        )
+    return tree

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
+_INDENT = re.compile(r"(?<=\n)[ \t]+|\A(?:\t|[ \t]{2,})")  # it would start a code block
 
 
 class Fixed(str):

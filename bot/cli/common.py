@@ -20,7 +20,11 @@ ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", hel
 
 
 def launch(
-    path: Path | None, main: Callable[[Config, Secrets], Coroutine[Any, Any, T]], level: int = logging.WARNING
+    path: Path | None,
+    main: Callable[[Config, Secrets], Coroutine[Any, Any, T]],
+    level: int = logging.WARNING,
+    *,
+    json_logs: bool = False,
 ) -> T:
     from townhall.bot.config import load_config, load_secrets
     from townhall.bot.logs import set_up_logging
@@ -33,7 +37,7 @@ def launch(
         from uvloop import run
 
     try:
-        set_up_logging(secrets := load_secrets(path), level)
+        set_up_logging(secrets := load_secrets(path), level, as_json=json_logs)
         return run(main(load_config(path), secrets))
     except (SetupError, ModelError) as error:
         typer.echo(str(error), err=True)
