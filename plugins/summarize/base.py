@@ -15,3 +15,10 @@ class Settings(BaseModel):
 
 plugin = Plugin("summarize", settings=Settings)
 Ctx = Context[Settings]
+
+MOST_MESSAGES = 20_000
+
+
+def has_a_writer(ctx: Ctx) -> bool:
+    """The small local model chats, but cannot summarize."""
+    return ctx.model.can("judgement", "cheap")

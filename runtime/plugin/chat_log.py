@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from townhall.runtime.chat import Member, Message, Place
+from townhall.runtime.memory.read_back import read_back
 from townhall.runtime.store import messages
-from townhall.runtime.store.database import Database
 
 if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
@@ -16,24 +16,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class ChatLog:
-    _db: Database
+    _runtime: Runtime
     _place: Place
 
     @classmethod
     def of(cls, runtime: Runtime, place: Place) -> ChatLog:
-        return cls(runtime.db, place)
+        return cls(runtime, place)
 
     async def get(self, message_id: str) -> Message | None:
-        return await messages.get(self._db, self._place, message_id)
+        return await messages.get(self._runtime.db, self._place, message_id)
 
     async def newest(
         self, limit: int, *, after: datetime | None = None, author: Member | None = None, whole_space: bool = False
     ) -> list[Message]:
         """The last `limit` messages, oldest first. `whole_space` crosses audiences: show nothing of what it finds."""
         return await messages.newest(
-            self._db, self._place, after=after, author=author, whole_space=whole_space, limit=limit
+            self._runtime.db, self._place, after=after, author=author, whole_space=whole_space, limit=limit
         )
+
+    async def search(self, query: str, limit: int = 10) -> list[Message]:
+        """The messages here that best match the words of `query`, best first."""
+        return await self._runtime.memory.history.search(self._place, query, limit)
+
+    async def read_back(self, limit: int, *, after: datetime | None = None) -> None:
+        """Log those of the platform's last `limit` messages here that the bot missed, if it has a history to give."""
+        await read_back(self._runtime, self._place, limit, after)
 
     async def forget(self, *message_ids: str) -> None:
         """Take messages out of the log, and so out of every prompt and summary."""
-        await self._db.write(messages.delete(self._place, message_ids))
+        await self._runtime.db.write(messages.delete(self._place, message_ids))

@@ -51,14 +51,31 @@ def from_row(row: Row) -> Message:
 
 def add(message: Message, *, inbox_key: str) -> Statement:
     """Log a message, unless the inbox has finished with it before: one that was erased must not come back."""
+    return _insert(message, "NOT EXISTS (SELECT 1 FROM inbox WHERE key = ? AND event IS NULL)", inbox_key)
+
+
+def add_missed(message: Message) -> Statement:
+    """Log a message from a platform's history, unless it was seen live or its author has been erased since.
+
+    One that was seen and is not in the log was taken out of it, by moderation or by its author.
+    """
+    keys = [f"{message.place.channel_key}/{kind}/{message.id}" for kind in ("message", "command", "deletion")]
+    return _insert(
+        message,
+        f"NOT EXISTS (SELECT 1 FROM inbox WHERE key IN ({marks(keys)})) "
+        "AND NOT EXISTS (SELECT 1 FROM erasures WHERE member = ? AND time >= ?)",
+        *(*keys, message.author.key, message.time.timestamp()),
+    )
+
+
+def _insert(message: Message, condition: str, *parameters: object) -> Statement:
     place, author = message.place, message.author
     return sql(
         "INSERT INTO messages (place, channel, space, message_id, author, name, handle, text, time, details) "
-        "SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS (SELECT 1 FROM inbox WHERE key = ? AND event IS NULL) "
-        "ON CONFLICT DO NOTHING",
+        f"SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE {condition} ON CONFLICT DO NOTHING",
         *(place.key, place.channel_key, place.space_key, message.id),
         *(author.key, author.name, author.handle.casefold()),
-        *(message.text, message.time.timestamp(), _details(message), inbox_key),
+        *(message.text, message.time.timestamp(), _details(message), *parameters),
     )
 
 

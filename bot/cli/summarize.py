@@ -1,0 +1,31 @@
+"""townhall summarize"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from townhall.bot.cli.common import ConfigFile, launch
+
+if TYPE_CHECKING:
+    from townhall.runtime.config import Config
+    from townhall.runtime.secrets import Secrets
+
+
+def register(cli: typer.Typer) -> None:
+    @cli.command()
+    def summarize(
+        file: Annotated[Path, typer.Argument(help="JSON Lines with time, author and text.")],
+        topic: Annotated[str, typer.Option(help="Cover only this.")] = "",
+        config: ConfigFile = None,
+    ) -> None:
+        """Summarize a chat log."""
+
+        async def main(config: Config, secrets: Secrets) -> None:
+            from townhall.bot.log_summary import summarize_log
+
+            typer.echo(await summarize_log(file, topic, config, secrets))
+
+        launch(config, main)

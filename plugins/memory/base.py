@@ -1,0 +1,21 @@
+"""The plugin and its settings."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, Field
+
+from townhall.runtime import Context, PerChannel, Plugin
+
+
+class Settings(BaseModel):
+    keep_days: float = Field(365, gt=0, le=36500, description="How long a remembered fact is kept.")
+    facts_per_member: PerChannel[int] = Field(
+        100, ge=0, le=1000, description="How many facts one member can have remembered in a place."
+    )
+
+
+plugin = Plugin("memory", settings=Settings)
+Ctx = Context[Settings]
+
+FACTS = ""
+"""As a `document`, it finds the memories that belong to none."""

@@ -1,0 +1,69 @@
+"""/memory and /search. What they show was written by members or a model, so it passes the gate."""
+
+from __future__ import annotations
+
+from townhall.plugins.memory import facts
+from townhall.plugins.memory.base import FACTS, Ctx, plugin
+from townhall.plugins.memory.prompt import source_of
+from townhall.runtime import Member, Message, UserError, code, escape, fixed, link, shorten
+
+PAGE = 20
+MOST_MESSAGES = 6
+MOST_PASSAGES = 2
+LONGEST_QUOTE = 240
+
+
+@plugin.command("memory list", answer="private")
+async def list_own(ctx: Ctx, page: int = 1) -> str:
+    """See what I remember here from you or about you."""
+    return await _page(ctx, page, ctx.member) or fixed("I remember nothing here from you or about you.")
+
+
+@plugin.command("memory review", moderator=True, answer="private")
+async def review(ctx: Ctx, page: int = 1) -> str:
+    """See every fact that I remember here."""
+    return await _page(ctx, page, None) or fixed("I remember nothing here.")
+
+
+@plugin.command("memory add", answer="quiet")
+async def add(ctx: Ctx, fact: str) -> str:
+    """Have me remember a fact here."""
+    return fixed("Kept as {id}.", id=code((await facts.keep(ctx, fact)).id))
+
+
+@plugin.command("memory forget", answer="quiet")
+async def forget(ctx: Ctx, id: str) -> str:
+    """Delete a fact by its id, or with `all` every one here from you or about you."""
+    wanted = id.strip("` ").casefold()
+    if count := await facts.drop(ctx, None if wanted == "all" else wanted):
+        return fixed("Facts forgotten: {count}.", count=count)
+    raise UserError(fixed("I remember no such fact here from you or about you."))
+
+
+@plugin.command(answer="quiet")
+async def search(ctx: Ctx, words: str) -> str:
+    """Search what was said here, and this space's documents."""
+    passages = [memory for memory in await ctx.memory.search(words) if memory.document][:MOST_PASSAGES]
+    lines = [f"- **{escape(source_of(passage))}**: {_quoted(passage.text)}" for passage in passages]
+    lines += [_line(ctx, message) for message in await ctx.log.search(words, MOST_MESSAGES)]
+    return "\n".join(lines) or fixed("I found nothing.")
+
+
+async def _page(ctx: Ctx, page: int, member: Member | None) -> str:
+    if not 1 <= page <= 10_000:
+        raise UserError(fixed("There is no page {page}.", page=page))
+    found = await ctx.memory.newest(PAGE + 1, offset=(page - 1) * PAGE, member=member, document=FACTS)
+    if not found and page > 1:
+        raise UserError(fixed("There is no page {page}.", page=page))
+    lines = [f"- {code(memory.id)} {escape(memory.text)}" for memory in found[:PAGE]]
+    more = [fixed("\nThere are more on page {page}.", page=page + 1)] if len(found) > PAGE else []
+    return "\n".join(lines + more)
+
+
+def _line(ctx: Ctx, message: Message) -> str:
+    when = link(message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"), ctx.platform.link(message.id))
+    return f"- {when} {escape(message.author.name)}: {_quoted(message.text)}"
+
+
+def _quoted(text: str) -> str:
+    return escape(shorten(text, LONGEST_QUOTE))

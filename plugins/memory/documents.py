@@ -1,0 +1,87 @@
+"""Turn a Markdown, text or PDF file into passages that can be found and cited."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from townhall.runtime import Attachment, UserError, fixed, shorten
+
+MOST_PAGES = 500
+MOST_CHARACTERS = 1_000_000
+PASSAGE_CHARACTERS = 800
+
+_MARKDOWN = (".md", ".markdown")
+_PASSAGE = re.compile(
+    # The rest, or else up to the last end of a paragraph, of a sentence or of a word that fits.
+    r"\S(?:.{0,MOST}\Z|.{200,MOST}(?=\n\n)|.{200,MOST}[.!?。](?=\s)|.{0,MOST}(?=\s)|.{MOST})".replace(
+        "MOST", str(PASSAGE_CHARACTERS - 2)
+    ),
+    re.DOTALL,
+)
+
+
+class Passage(NamedTuple):
+    section: str
+    text: str
+
+
+def is_document(file: Attachment) -> bool:
+    known = _suffix(file) in (*_MARKDOWN, ".txt", ".pdf")
+    return known or file.media_type.partition(";")[0] in ("application/pdf", "text/plain", "text/markdown")
+
+
+def passages(file: Attachment, data: bytes) -> list[Passage]:
+    found, size = [], 0
+    for section, text in _sections(file, data):
+        if (size := size + len(text)) > MOST_CHARACTERS:
+            raise UserError(fixed("A document can have {most} characters at most.", most=f"{MOST_CHARACTERS:,}"))
+        found += [Passage(section, passage.strip()) for passage in _PASSAGE.findall(text)]
+    if not found:
+        raise UserError(fixed("I found no text in that file. I can't read scanned pages."))
+    return found
+
+
+def _suffix(file: Attachment) -> str:
+    return PurePosixPath(file.name).suffix.casefold()
+
+
+def _sections(file: Attachment, data: bytes) -> Iterator[Passage]:
+    if _suffix(file) == ".pdf" or file.media_type == "application/pdf":
+        return _pages(data)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise UserError(fixed("That file is not UTF-8 text. Save it as UTF-8, and post it again.")) from None
+    is_markdown = _suffix(file) in _MARKDOWN and len(text) <= MOST_CHARACTERS
+    return _under_headings(text) if is_markdown else iter([Passage("", text)])
+
+
+def _under_headings(text: str) -> Iterator[Passage]:
+    from markdown_it import MarkdownIt
+
+    lines, heading, start = text.split("\n"), "", 0
+    for token, content in pairwise(MarkdownIt().disable("inline").parse(text)):
+        if token.type == "heading_open" and token.map:
+            yield Passage(heading, "\n".join(lines[start : token.map[0]]))
+            heading, start = shorten(content.content, 80), token.map[0]
+    yield Passage(heading, "\n".join(lines[start:]))
+
+
+def _pages(data: bytes) -> Iterator[Passage]:
+    from pypdf import PdfReader
+
+    try:
+        pages = PdfReader(io.BytesIO(data)).pages
+        if len(pages) > MOST_PAGES:
+            raise UserError(fixed("A PDF can have {most} pages at most.", most=MOST_PAGES))
+        for number, page in enumerate(pages, 1):
+            yield Passage(f"p. {number}", page.extract_text())
+    except UserError:
+        raise
+    except Exception:  # pypdf meets a damaged file with errors of every kind
+        raise UserError(fixed("I can't read that PDF. It may be damaged, or need a password.")) from None

@@ -1,0 +1,57 @@
+"""Keeping and dropping facts, whoever asks for it."""
+
+from __future__ import annotations
+
+import re
+from datetime import timedelta
+
+from townhall.plugins.memory.base import FACTS, Ctx, plugin
+from townhall.runtime import Deletion, Member, Memory, Right, UserError, fixed
+
+LONGEST_FACT = 500
+RECENT_MESSAGES = 200
+
+
+async def keep(ctx: Ctx, fact: str, message_id: str = "") -> Memory:
+    fact = " ".join(fact.split())
+    if not 0 < len(fact) <= LONGEST_FACT:
+        raise UserError(fixed("A fact takes from 1 to {most} characters.", most=LONGEST_FACT))
+    asker, most = ctx.origin.member, ctx.settings.facts_per_member
+    # Facts that others keep about a member don't use up that member's room.
+    known = await ctx.memory.newest(10 * most + 1, member=asker, document=FACTS)
+    own = [memory for memory in known if memory.author == asker]
+    if same := next((memory for memory in own if memory.text.casefold() == fact.casefold()), None):
+        return same
+    if len(own) >= most:
+        raise UserError(fixed("I keep {most} facts for each member here. Have me forget one first.", most=most))
+    about, ttl = await _named_in(ctx, fact), timedelta(days=ctx.settings.keep_days)
+    return await ctx.memory.remember(fact, about=about, message_id=message_id, ttl=ttl)
+
+
+async def drop(ctx: Ctx, fact_id: str | None) -> int:
+    """One fact that is the asker's or about them, or with None all such. A moderator can drop any one here."""
+    dropped = await ctx.memory.forget(fact_id, member=ctx.member, document=FACTS)
+    if fact_id and not dropped and await ctx.has(Right.MODERATE):
+        dropped = await ctx.memory.forget(fact_id, document=FACTS)
+    if dropped:
+        await ctx.agent.forget_additions()
+    return dropped
+
+
+@plugin.hook("message_deleted")
+async def drop_with_its_message(ctx: Ctx, deletion: Deletion) -> None:
+    if deletion.id and await ctx.memory.forget(message_id=deletion.id):
+        await ctx.agent.forget_additions()
+
+
+async def _named_in(ctx: Ctx, fact: str) -> list[Member]:
+    """Those in the recent chat whom the fact names. They can see it and delete it, and it is erased with them."""
+    recent = await ctx.log.newest(RECENT_MESSAGES)
+    present = {member for message in recent for member in (message.author, *message.mentions)}
+    words = set(re.findall(r"\w+", fact.casefold()))
+
+    def is_named(member: Member) -> bool:
+        first_name = re.findall(r"\w+", member.name.casefold())[:1]
+        return not words.isdisjoint([*first_name, member.handle.casefold()])
+
+    return [member for member in present if is_named(member)]

@@ -1,0 +1,76 @@
+"""/knowledge: the documents that answers in a space can cite."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from datetime import timedelta
+
+from townhall.plugins.memory.base import Ctx, plugin
+from townhall.plugins.memory.documents import is_document, passages
+from townhall.runtime import Attachment, Fixed, UserError, code, fixed, shorten
+
+MOST_MEGABYTES = 10
+MOST_DOCUMENTS = 100
+MOST_PASSAGES = 5000
+RECENT_MESSAGES = 5
+JUST_NOW = timedelta(minutes=30)
+
+
+@plugin.command("knowledge add", moderator=True, answer="quiet", timeout=600)
+async def add(ctx: Ctx, name: str = "") -> str:
+    """Share a Markdown, text or PDF file with the whole space: the one you reply to, or just posted."""
+    file = await _file(ctx)
+    if file.size > (most_bytes := MOST_MEGABYTES * 1_000_000):
+        raise UserError(fixed("A document can be {most} MB at most.", most=MOST_MEGABYTES))
+    found = await asyncio.to_thread(passages, file, await ctx.platform.download(file, most_bytes))
+    name, sizes = shorten(name, 80) or shorten(file.name, 80) or "document", await _sizes(ctx)
+    name = _known_as(name, sizes) or name
+    is_replaced, sizes[name] = name in sizes, len(found)
+    if len(sizes) > MOST_DOCUMENTS or sizes.total() > MOST_PASSAGES:
+        raise UserError(fixed("This space's knowledge has no room for that. Remove a document first."))
+    await ctx.memory.publish(name, found)
+    if is_replaced:
+        await ctx.agent.forget_additions()
+    await ctx.store.space.set(f"document/{name}", len(found))
+    return fixed("Saved {name}. Answers in every channel of this space can now quote it.", name=code(name))
+
+
+@plugin.command("knowledge list", answer="quiet")
+async def list_documents(ctx: Ctx) -> str:
+    """See the documents that I answer from in this space."""
+    names = Fixed("\n").join(Fixed(f"- {code(name)}") for name in await _sizes(ctx))
+    return names or fixed("This space has no documents.")
+
+
+@plugin.command("knowledge remove", moderator=True, answer="quiet")
+async def remove(ctx: Ctx, name: str) -> str:
+    """Take a document out of this space's knowledge."""
+    if not (known := _known_as(name, await _sizes(ctx))):
+        raise UserError(fixed("This space has no document {name}.", name=code(shorten(name, 80))))
+    await ctx.memory.forget(document=known)
+    await ctx.agent.forget_additions()
+    await ctx.store.space.delete(f"document/{known}")
+    return fixed("Removed {name}.", name=code(known))
+
+
+async def _file(ctx: Ctx) -> Attachment:
+    if ctx.reply_to:
+        posts = [replied] if (replied := await ctx.log.get(ctx.reply_to.id)) else []
+    else:
+        posts = await ctx.log.newest(RECENT_MESSAGES, author=ctx.member, after=ctx.now - JUST_NOW)
+    files = next((post.attachments for post in reversed(posts) if post.attachments), ())
+    if not (documents := [file for file in files if is_document(file)]):
+        raise UserError(fixed("Post a Markdown, text or PDF file here first, then give this command."))
+    if len(documents) > 1:
+        raise UserError(fixed("That message has several documents. Post them one at a time."))
+    return documents[0]
+
+
+async def _sizes(ctx: Ctx) -> Counter[str]:
+    """Each document's number of passages."""
+    return Counter({key.removeprefix("document/"): n for key, n in (await ctx.store.space.items("document/")).items()})
+
+
+def _known_as(name: str, names: Counter[str]) -> str | None:
+    return next((known for known in names if known.casefold() == name.strip("`").casefold()), None)

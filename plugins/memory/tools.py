@@ -1,0 +1,49 @@
+"""The agent's tools. Every request pays for their descriptions."""
+
+from __future__ import annotations
+
+import json
+
+from townhall.plugins.memory import facts
+from townhall.plugins.memory.base import Ctx, plugin
+from townhall.plugins.memory.prompt import as_data, related
+from townhall.runtime import Message, shorten
+
+MOST_MESSAGES = 8
+LONGEST_MESSAGE = 500
+
+
+@plugin.tool(mutates=True, saves_notes=True)
+async def remember(ctx: Ctx, fact: str) -> str:
+    """Keep a lasting fact for this chat. Name whom it is about."""
+    return f"Kept as {(await facts.keep(ctx, fact, _question_id(ctx))).id}."
+
+
+@plugin.tool()
+async def recall(ctx: Ctx, query: str) -> str:
+    """Search kept facts, documents and this chat's history by keywords."""
+    memories = await related(ctx, query)
+    said = [message for message in await ctx.log.search(query, MOST_MESSAGES) if message.id != _question_id(ctx)]
+    lines = [*map(as_data, memories), *(_as_data(ctx, message) for message in said)]
+    return "\n".join(lines) or "Nothing found."
+
+
+@plugin.tool(mutates=True)
+async def forget(ctx: Ctx, id: str) -> str:
+    """Delete a kept fact."""
+    return "Forgotten." if await facts.drop(ctx, id) else "No such fact is the asker's, or about them."
+
+
+def _question_id(ctx: Ctx) -> str:
+    run = ctx.agent.current
+    return run.request.message_id if run else ""
+
+
+def _as_data(ctx: Ctx, message: Message) -> str:
+    said = {
+        "from": message.author.name,
+        "time": message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"),
+        "said": shorten(message.text, LONGEST_MESSAGE),
+    }
+    url = ctx.platform.link(message.id)
+    return json.dumps(said | {"link": url} if url else said, ensure_ascii=False)

@@ -1,0 +1,61 @@
+"""A summary that is posted every day or week."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, time, timedelta
+
+from townhall.plugins.summarize.base import MOST_MESSAGES, Ctx, plugin
+from townhall.plugins.summarize.span import take_clock, weekday_named
+from townhall.plugins.summarize.summary import messages_here, summary_of
+from townhall.runtime import UserError, fixed
+
+USUAL_TIME = time(9)
+
+
+@plugin.command("digest daily", moderator=True)
+async def daily(ctx: Ctx, at: str = "") -> str:
+    """Post a summary here every day, at 09:00 or the time given."""
+    return await _schedule(ctx, at, "*", timedelta(days=1))
+
+
+@plugin.command("digest weekly", moderator=True)
+async def weekly(ctx: Ctx, day: str, at: str = "") -> str:
+    """Post a summary here every week, on a day such as monday, at 09:00 or the time given."""
+    if (weekday := weekday_named(day)) is None:
+        raise UserError(fixed("Which day? Write one such as `monday`."))
+    return await _schedule(ctx, at, str(weekday + 1), timedelta(weeks=1))
+
+
+@plugin.command("digest off", moderator=True)
+async def off(ctx: Ctx) -> str:
+    """Stop the digest here."""
+    await ctx.store.delete(_key(ctx))
+    return fixed("The digest is off.") if await ctx.jobs.cancel(_key(ctx)) else fixed("There is no digest here.")
+
+
+@plugin.job()
+async def digest(ctx: Ctx, period: timedelta) -> None:
+    last = await ctx.store.get(_key(ctx), {})
+    if last.get("run") == ctx.event_id:  # it was posted, and the process died before the job was marked done
+        return
+    after = datetime.fromtimestamp(last["until"], UTC) if last else ctx.now - period
+    if not (messages := await messages_here(ctx, MOST_MESSAGES, after)):
+        return
+    # What the gate holds back is left for the next digest.
+    if await ctx.send(f"{fixed('**Digest**')}\n{await summary_of(ctx, messages)}"):
+        await ctx.store.set(_key(ctx), {"run": ctx.event_id, "until": messages[-1].time.timestamp()})
+
+
+async def _schedule(ctx: Ctx, at: str, weekday: str, period: timedelta) -> str:
+    clock, rest = take_clock(at) if at else (USUAL_TIME, "")
+    if clock is None or rest:
+        raise UserError(fixed("At what time? Write one such as `09:00` or `6pm`."))
+    # A digest is the channel's: it is not charged to the moderator, nor erased with them.
+    cron = f"{clock.minute} {clock.hour} * * {weekday}"
+    job = await ctx.unattended().jobs.schedule(digest, _key(ctx), cron=cron, period=period)
+    due = job.due.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M")
+    return fixed("The next digest comes at {time} ({zone}).", time=due, zone=ctx.chat.timezone)
+
+
+def _key(ctx: Ctx) -> str:
+    return f"digest/{ctx.place.key}"

@@ -1,0 +1,65 @@
+"""One summary, by the model where there is one, and else by extraction."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+
+from townhall.plugins.summarize.base import Ctx, has_a_writer
+from townhall.plugins.summarize.citations import Sources
+from townhall.plugins.summarize.extract import extract
+from townhall.plugins.summarize.written import CHUNK_MESSAGES, Writer
+from townhall.runtime import Fixed, Message, ModelError, UserError, fixed, keywords
+
+log = logging.getLogger(__name__)
+
+FOLLOWING = 2
+"""How many messages after one on a topic are taken to be about it too."""
+
+
+async def messages_here(ctx: Ctx, count: int, after: datetime | None) -> list[Message]:
+    await ctx.log.read_back(count, after=after)
+    return [message for message in await ctx.log.newest(count, after=after) if message.text or message.attachments]
+
+
+async def summary_of(ctx: Ctx, messages: Sequence[Message], topic: str = "", *, logged: bool = True) -> str:
+    """Markdown for the gate. `logged` is False for messages that are not from `ctx.log`."""
+    since = messages[0].time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M")
+    heading = fixed("**Messages since {time}: {count}**", time=since, count=len(messages))
+    sources = Sources(ctx, messages)
+    why = fixed("This is an extractive summary: lines quoted from the chat, as I have no model that can write one.")
+    if has_a_writer(ctx):
+        read = messages if len(messages) <= CHUNK_MESSAGES else await asyncio.to_thread(_about, topic, messages)
+        try:
+            note = await Writer(ctx, topic, logged=logged).write(read)
+        except ModelError as error:
+            log.warning("A summary could not be written: %s", error)
+            why = _excuse(error)
+        else:
+            return f"{heading}\n\n{note.rewritten(sources.cite)}"
+    lines = await asyncio.to_thread(lambda: extract(_about(topic, messages), sources))
+    return f"{heading}\n{why}\n\n{lines}"
+
+
+def _excuse(error: ModelError) -> Fixed:
+    if error.kind == "budget":
+        return fixed("This is an extractive summary: lines quoted from the chat, as the budget for a model is spent.")
+    return fixed("This is an extractive summary: lines quoted from the chat, as my model gave no answer.")
+
+
+def _about(topic: str, messages: Sequence[Message]) -> Sequence[Message]:
+    """Those that have a word of the topic, with the answers to them."""
+    if not (wanted := set(keywords(topic))):
+        return messages
+    found: dict[str, Message] = {}
+    until = -1
+    for at, message in enumerate(messages):
+        if not wanted.isdisjoint(keywords(f"{message.author.name} {message.text}")):
+            until = at + FOLLOWING
+        if at <= until or (message.reply_to and message.reply_to.id in found):
+            found[message.id] = message
+    if not found:
+        raise UserError(fixed("None of those messages mentions {topic}.", topic=topic))
+    return list(found.values())

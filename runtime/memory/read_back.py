@@ -1,0 +1,52 @@
+"""Fill the log of a place from the platform's own history."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.chat import Message, Place
+from townhall.runtime.plugin.platform import Platform
+from townhall.runtime.store import messages
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+MOST_MESSAGES = 2000
+PATIENCE_SECONDS = 30
+CLOCK_SKEW = 60
+
+
+async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime | None) -> None:
+    platform = Platform(runtime, place)
+    if place.is_dm or not platform.can("history"):
+        return None
+    now, limit = runtime.clock.time(), min(limit, MOST_MESSAGES)
+    oldest = now - timedelta(days=runtime.config.limits.retention_days).total_seconds()
+    since = max(oldest, after.timestamp()) if after else oldest
+    # Platforms ration history, so what an earlier, deeper reading has covered is not read again.
+    readings = runtime.store("log", place)
+    earlier = await readings.get(place.key)
+    is_covered = earlier and earlier["since"] <= since and earlier["limit"] >= limit
+    reading = earlier if is_covered else {"since": since, "limit": limit, "until": since}
+    start = datetime.fromtimestamp(max(since, reading["until"] - CLOCK_SKEW), UTC)
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            found = await platform.history(limit, after=start)
+    except (PlatformError, TimeoutError) as error:
+        return log.warning("The history of %s could not be read: %r", place.key, error)
+    kept = (message for message in found if message.place == place and message.time > start and _is_chat(message))
+    await runtime.db.write(*map(messages.add_missed, kept))
+    left_a_gap = is_covered and (since > reading["until"] or (len(found) >= limit and limit < reading["limit"]))
+    if not left_a_gap:
+        await readings.set(place.key, reading | {"until": now})
+    return None
+
+
+def _is_chat(message: Message) -> bool:
+    return not (message.author.is_bot or message.author.is_guest or message.text.startswith("/"))
