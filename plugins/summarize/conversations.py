@@ -7,13 +7,13 @@ import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from townhall.plugins.summarize import cues
 from townhall.runtime import Message, keywords
 
 LULL = timedelta(minutes=30)
-TRAIN_OF_THOUGHT = timedelta(minutes=10)
+TRAIN_OF_THOUGHT = timedelta(minutes=5)
 PROMPT_ANSWER = timedelta(minutes=2)
 MOST_AT_ONCE = 8
 READ_CHARACTERS = 1000
@@ -47,7 +47,7 @@ class Line:
 
     @property
     def raises_something(self) -> bool:
-        return not self.to and len(self.words) >= 3 and (self.is_question or bool(cues.PROBLEM.search(self.text)))
+        return not self.to and len(self.words) >= 2 and (self.is_question or bool(cues.PROBLEM.search(self.text)))
 
 
 @dataclass(eq=False)
@@ -56,12 +56,13 @@ class Conversation:
     """Set where a chair has named the topic."""
     lines: list[Line] = field(default_factory=list)
     words: Counter[str] = field(default_factory=Counter)
-    speakers: set[str] = field(default_factory=set)
+    speakers: dict[str, datetime] = field(default_factory=dict)
+    """When each last spoke."""
 
     def add(self, line: Line) -> None:
         self.lines.append(line)
         self.words.update(line.words)
-        self.speakers.add(line.speaker)
+        self.speakers[line.speaker] = line.message.time
 
     def spoke_within(self, time: timedelta, line: Line) -> bool:
         return line.message.time - self.lines[-1].message.time <= time
@@ -133,16 +134,16 @@ class _Untangler:
 
         active = [talk for talk in self._recent if talk.words and talk.spoke_within(LULL, line)]
         own = next((talk for talk in active if talk is self._by_speaker.get(line.speaker)), None)
-        if own and own.lines[0].speaker == line.speaker and (shared(own) or not line.raises_something):
+        if own and own.lines[0].speaker == line.speaker and (shared(own) or len(line.words) < 3):
             return own
-        if not active or (line.raises_something and not own):
+        if not active or (line.raises_something and not (own and shared(own) >= 0.7)):
             return None
-        closest = max(active, key=shared)
+        closest, latest = max(active, key=shared), active[0]
         if shared(closest) >= max(1.2, len(line.words) / 5):
             return closest
-        is_prompt = active[0].spoke_within(PROMPT_ANSWER, line)
-        if is_prompt and line.words and len(active[0].speakers) == 1 and active[0].lines[-1].raises_something:
-            return active[0] if not line.raises_something else None
-        if own and own.spoke_within(TRAIN_OF_THOUGHT, line) and not (line.raises_something and len(line.words) > 4):
+        is_prompt = bool(line.words) and latest.spoke_within(PROMPT_ANSWER, line)
+        if is_prompt and len(latest.speakers) == 1 and latest.lines[-1].raises_something:
+            return latest
+        if own and line.message.time - own.speakers[line.speaker] <= TRAIN_OF_THOUGHT:
             return own
-        return active[0] if is_prompt and 0 < len(line.words) < 8 and not line.raises_something else None
+        return latest if is_prompt and len(line.words) < 6 else None

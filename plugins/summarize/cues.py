@@ -16,8 +16,9 @@ ROBOT = re.compile(r"bot\w{0,2}$", re.IGNORECASE)
 MEETING_ENDS = re.compile(r"#endmeeting", re.IGNORECASE)
 QUESTION = re.compile(r"[?？؟]|^(?:how (?:do|can|to)|does any|is there|can any|can some)", re.IGNORECASE)
 PROBLEM = _any_of(
-    "problems?", "trouble", "(?:an|having|have|has) issues?", "errors?", "need help", "trying to", "can't", "cannot", "unable",
-    "fails?", "doesn't work", "not working", "won't", "broken", "crash(?:es|ed)?", "i (?:need|want) to",
+    "problems?", "trouble", "(?:an|having|have|has) issues?", "errors?", "need help", "trying to", "can't", "cannot",
+    "unable", "fails?", "doesn't work", "not working", "won't", "broken", "crash(?:es|ed)?", "i (?:need|want) to",
+    "how (?:do i|can i|i can)", "any ?one knows?",
 )  # fmt: skip
 DECISION = _any_of(
     r"^\[agreed\]", "^#agreed", r"^\[vote\]", "^#vote", "^decision:", "decided",

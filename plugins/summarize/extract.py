@@ -7,11 +7,12 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from heapq import nlargest
 
 from townhall.plugins.summarize import cues
 from townhall.plugins.summarize.citations import Sources
-from townhall.plugins.summarize.conversations import TRAIN_OF_THOUGHT, Conversation, Line, untangle
+from townhall.plugins.summarize.conversations import Conversation, Line, untangle
 from townhall.runtime import Message, escape, fixed, keywords, shorten
 
 MOST_TOPICS = 8
@@ -19,6 +20,8 @@ MOST_OTHER_TOPICS = 8
 MOST_OPEN_QUESTIONS = 3
 LONGEST_QUOTE = 200
 SHORT_CHAT = 8
+LEAST_WORDS = 5
+PREAMBLE = timedelta(minutes=10)
 
 _WORD = re.compile(r"[^\W\d_]\w*")
 
@@ -30,7 +33,7 @@ def extract(messages: Sequence[Message], sources: Sources) -> str:
     conversations = untangle(messages)
     ranker = _Ranker(conversations)
     subjects = _without_preambles(conversations)
-    talks = [talk for talk in subjects if len(talk.speakers) > 1 and talk.words]
+    talks = [talk for talk in subjects if talk.title or (len(talk.speakers) > 1 and len(talk.words) >= LEAST_WORDS)]
     ranked = sorted(talks, key=_importance, reverse=True)
     shown = ranked[:MOST_TOPICS]
     if len(messages) <= SHORT_CHAT or not shown:
@@ -64,7 +67,7 @@ def _without_preambles(conversations: Sequence[Conversation]) -> list[Conversati
 
 def _is_just_before(earlier: Conversation, later: Conversation) -> bool:
     is_decisive = any(cues.DECISION.search(line.text) for line in earlier.lines)
-    return not is_decisive and later.lines[0].message.time - earlier.lines[0].message.time <= TRAIN_OF_THOUGHT
+    return not is_decisive and later.lines[0].message.time - earlier.lines[0].message.time <= PREAMBLE
 
 
 def _importance(talk: Conversation) -> float:
@@ -75,7 +78,9 @@ def _importance(talk: Conversation) -> float:
 
 def _unanswered(conversations: Sequence[Conversation]) -> Iterator[Line]:
     for talk in conversations:
-        if len(talk.speakers) == 1 and (asked := [line for line in talk.lines if line.raises_something]):
+        if len(talk.speakers) == 1 and (
+            asked := [line for line in talk.lines if line.raises_something and len(line.words) > 2]
+        ):
             yield max(asked, key=lambda line: len(line.words))
 
 
@@ -132,11 +137,13 @@ class _Ranker:
         if line.is_question or line.is_robotic:
             return worth * 0.5
         if is_the_asker and cues.SOLVED.search(line.text):
-            return worth * 3
+            return worth * 5
         if cues.TASK.search(line.text) and not is_the_asker:
             return worth * 1.4
         if is_the_asker:
             return worth * 0.7
+        if opening and line.to != opening.speaker and not line.words & opening.words:  # perhaps an aside
+            worth *= 0.7
         return worth * (1.3 if cues.ADVICE.search(line.text) else 1)
 
     def _weight(self, talk: Conversation, word: str) -> float:

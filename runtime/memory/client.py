@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,10 +13,16 @@ from townhall.runtime.adapter import PlatformError
 from townhall.runtime.chat import Member
 from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
 from townhall.runtime.memory.service import Memories
+from townhall.runtime.models.types import ModelError
 from townhall.runtime.text import clean
 
 if TYPE_CHECKING:
     from townhall.runtime.plugin.context import Context
+
+log = logging.getLogger(__name__)
+
+EMBED_AT_ONCE = 32
+LONGEST_QUERY = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,7 @@ class MemoryClient:
 
     async def search(self, text: str, limit: int = 10) -> list[Memory]:
         """Facts and passages related to `text`, best first."""
-        [embedding] = await self._embed([text])
+        [embedding] = await self._embed([text[:LONGEST_QUERY]] if text.strip() else []) or [None]
         return self._visible(await self._memories.provider.search(self._scopes, text, embedding, limit))
 
     async def newest(
@@ -106,4 +113,14 @@ class MemoryClient:
         await self._memories.provider.store(embedded, replacing=replacing)
 
     async def _embed(self, texts: Sequence[str]) -> Sequence[Embedding | None]:
+        """Only with an embedding model that the operator chose. Without one, words alone find a memory."""
+        model = self._ctx.model
+        if texts and (name := model.configured("embedding")):
+            try:
+                batches = [
+                    await model.embed(texts[at : at + EMBED_AT_ONCE]) for at in range(0, len(texts), EMBED_AT_ONCE)
+                ]
+                return [Embedding(name, tuple(vector)) for batch in batches for vector in batch]
+            except ModelError as error:
+                log.warning("Memory goes without embeddings this time: %s", error)
         return [None] * len(texts)
