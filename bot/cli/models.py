@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import typer
@@ -10,6 +11,7 @@ from townhall.bot.cli.common import ConfigFile, launch
 
 if TYPE_CHECKING:
     from townhall.runtime.config import Config
+    from townhall.runtime.models.service import Models
     from townhall.runtime.secrets import Secrets
 
 
@@ -22,15 +24,83 @@ def register(cli: typer.Typer) -> None:
         """Fetch and prepare the local models, so that the first start need not."""
         launch(config, _pull)
 
+    @models.command("list")
+    def show(config: ConfigFile = None) -> None:
+        """Show each role's models, with health and price, and the default for each capability."""
+        launch(config, _list)
+
 
 async def _pull(config: Config, secrets: Secrets) -> None:
-    from townhall.runtime.models.local.files import ensure_prepared
+    from townhall.runtime.models.local.files import folder_of
+    from townhall.runtime.models.local.provider import SPEAKER, LocalProvider
     from townhall.runtime.models.setup import roles_for
 
-    roles = roles_for(config, secrets)
-    roles = {role: chain for role, chain in roles.items() if role in {"chat", "classifier", *config.models}}
+    roles, used = roles_for(config, secrets), ["chat", *config.models]
     moderation = config.plugins.get("moderation", {})
-    if not (moderation.get("enabled", True) and moderation.get("local_model", True)):
-        del roles["classifier"]
-    for model in dict.fromkeys(model for chain in roles.values() for model in chain if model.startswith("local/")):
-        typer.echo(f"{model} is ready in {ensure_prepared(model.removeprefix('local/'))}")
+    if moderation.get("enabled", True) and moderation.get("local_model", True):
+        used.append("classifier")
+    else:
+        used = [role for role in used if role != "classifier"]
+    wanted = dict.fromkeys(model for role in used for model in roles[role] if model.startswith("local/"))
+    wanted.pop(SPEAKER, None)
+    local = LocalProvider({})
+    try:
+        for model in wanted:
+            await local.prepare(name := model.removeprefix("local/"))
+            typer.echo(f"{model} is ready in {folder_of(name)}")
+    finally:
+        await local.close()
+    if not wanted:
+        typer.echo("This config uses no local model.")
+
+
+async def _list(config: Config, secrets: Secrets) -> None:
+    from townhall.bot.app import App
+
+    models = App(config, secrets).runtime.model
+    try:
+        await models.start()
+        sections = (await _roles(models), _capabilities(models))
+        typer.echo(secrets.redact("\n\n".join("\n".join(lines) for lines in sections)))
+    finally:
+        await models.close()
+
+
+async def _roles(models: Models) -> list[str]:
+    registry = models.registry
+    named = {model for chain in models.roles.values() for model in chain}
+    rows = [(role, model) for role, chain in models.roles.items() for model in chain]
+    rows += [("-", model) for model in registry.models() if model not in named]
+    lines = [("ROLE", "MODEL", "PRICE", "STATE")]
+    lines += [(role, model, await _price(models, model), _state(models, model)) for role, model in rows]
+    return _aligned(lines)
+
+
+def _capabilities(models: Models) -> list[str]:
+    registry, lines = models.registry, [("CAPABILITY", "DEFAULT", "MODELS")]
+    for name in registry.capabilities:
+        able = (m if name in registry.native(m) else f"{m} (by factory)" for m in registry.models(name))
+        lines.append((name, registry.default(name) or "-", ", ".join(able) or "-"))
+    lines += [(alias.id, "-", f"an alias of {alias.target}") for alias in registry.aliases.values()]
+    return _aligned(lines)
+
+
+async def _price(models: Models, model: str) -> str:
+    price = await models.price(model)
+    by_token = f"${price.input:g} in, ${price.output:g} out /Mtok" if price.input or price.output else ""
+    return ", ".join(filter(None, (by_token, price.call and f"${price.call:g} a call"))) or "free"
+
+
+def _state(models: Models, model: str) -> str:
+    from townhall.runtime.models.local.files import folder_of
+    from townhall.runtime.models.local.provider import SPEAKER
+
+    if problem := models.problem(model):
+        return f"failing ({problem.kind})"
+    is_missing = model.startswith("local/") and model != SPEAKER and not folder_of(model.partition("/")[2]).exists()
+    return "downloads when first used" if is_missing else "ready"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -10,6 +10,7 @@ from typing import Any
 
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.budget import Budget
+from townhall.runtime.models.config import Price
 from townhall.runtime.models.failover import Failover
 from townhall.runtime.models.keys import Key
 from townhall.runtime.models.objects import ask_in_words
@@ -66,6 +67,13 @@ class Models:
         """US dollars, for a provider/id."""
         return 0.0 if self.registry.provider(model).is_free else (await self._prices.of(model)).cost(usage)
 
+    async def price(self, model: str) -> Price:
+        """A provider/id's price for a short prompt."""
+        is_free = self.registry.provider(model).is_free
+        if not is_free and not self.registry.native(model) & {"text", "embedding"}:
+            return Price(call=self._prices.per_call(model))
+        return (await self._prices.of(model, is_free=is_free)).tiers[0]
+
     async def start(self) -> None:
         for role, chain in self.roles.items():
             for model in chain:
@@ -78,8 +86,7 @@ class Models:
         self.registry.check()
         for model in self.registry.models():
             try:
-                is_by_token = bool(self.registry.native(model) & {"text", "embedding"})
-                await (self.cost(model, Usage()) if is_by_token else self._cost_of_job(model, None))
+                await self.price(model)
             except ModelError as error:
                 raise SetupError(str(error)) from None
 
@@ -119,8 +126,11 @@ class Models:
             name = model.partition("/")[2]
             if provider.is_free:
                 return await provider.execute(capability, name, input, config)
-            tokens = sum(len(text.encode()) // 3 + 1 for text in input) if capability == "embedding" else None
-            usage, usd = Usage(tokens or 0), await self._cost_of_job(model, tokens)
+            if capability == "embedding":
+                usage = Usage(sum(len(text.encode()) // 3 + 1 for text in input))
+                usd = await self.cost(model, usage)
+            else:
+                usage, usd = Usage(), self._prices.per_call(model)
             reservation = await self.budget.reserve(payer, model, usd)
             try:
                 return await provider.execute(capability, name, input, config)
@@ -174,11 +184,6 @@ class Models:
             cost = tariff.cost(usage) if usage else 0.0
             self.budget.settle(reservation, usage or Usage(), cost)
         return replace(result, model=f"{source}/{result.model or name}", usage=usage, cost=cost)
-
-    async def _cost_of_job(self, model: str, tokens: int | None) -> float:
-        if tokens is not None or self.registry.provider(model).is_free:
-            return await self.cost(model, Usage(tokens or 0))
-        return self._prices.per_call(model)
 
     async def _check_health(self, name: str, key: Key) -> None:
         try:

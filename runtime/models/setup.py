@@ -28,9 +28,7 @@ PRESETS: dict[str, dict[str, object]] = {
 
 
 def roles_for(config: Config, secrets: Secrets) -> dict[str, Sequence[str]]:
-    defaults = {"chat": local.CHAT_MODEL, "classifier": local.CLASSIFIER, "embedding": local.EMBEDDER}
-    if find_spec("av"):
-        defaults["transcription"] = local.TRANSCRIBER
+    defaults = local.default_roles()
     if _keys(_server("anthropic", config, secrets), secrets):
         defaults |= {"chat": "anthropic/claude-sonnet-5-6", "cheap": "anthropic/claude-haiku-5-5"}
     roles: dict[str, Sequence[str]] = {role: (model,) for role, model in defaults.items()}

@@ -2,24 +2,60 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
-import logging
 import os
 import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from townhall.runtime.models.types import ModelError
 
-log = logging.getLogger(__name__)
+_WEIGHTS = "model.safetensors"
+_BESIDE_THE_WEIGHTS = {"llama": "tokenizer.json", "bert": "vocab.txt", "whisper": "tokenizer.json"}
+"""For each architecture that runs here."""
 
-_SOURCE_FILES = ["config.json", "tokenizer.json", "vocab.txt", "model.safetensors"]
+
+def folder_of(name: str) -> Path:
+    return platformdirs.user_cache_path("townhall") / "models" / name.strip("/").replace("/", "--")
+
+
+async def prepare_apart(name: str) -> None:
+    """In a process of its own, which can be stopped at once, and gives back the memory that converting takes."""
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-c", f"from {__name__} import main; main()", name),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    try:
+        problem, _ = await child.communicate()
+    finally:
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+    if not folder_of(name).exists():
+        ended = f"Preparing the local model {name} ended with status {child.returncode}; is there enough memory?"
+        raise ModelError("unavailable", problem.decode().strip() or ended)
+
+
+def main() -> None:
+    name = sys.argv[1]
+    try:
+        ensure_prepared(name)
+    except ModelError as error:
+        sys.stdout.write(str(error))
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        sys.stdout.write(f"The local model {name} could not be prepared: {error!r}")
 
 
 def ensure_prepared(name: str) -> Path:
     """The folder of a ready model. `name` is a Hugging Face repository, or a folder with a copy of one."""
-    target = platformdirs.user_cache_path("townhall") / "models" / name.strip("/").replace("/", "--")
+    target = folder_of(name)
     if target.exists():
         return target
     from filelock import FileLock
@@ -37,14 +73,28 @@ def ensure_prepared(name: str) -> Path:
 
 
 def _download(name: str, folder: Path) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
+    for switch in ("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_XET"):  # plain HTTP keeps no second copy
+        os.environ.setdefault(switch, "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    import httpx2
+    import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+    from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
     try:
-        snapshot_download(name, local_dir=folder, allow_patterns=_SOURCE_FILES)
-        (folder / "model.safetensors").stat()
-    except Exception as error:
-        log.debug("Downloading %s failed", name, exc_info=True)
+        # One request with no retries goes first, so that having no network is found out at once.
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(name, _WEIGHTS)).size or 0
+        disable_progress_bars()
+        hub.hf_hub_download(name, "config.json", local_dir=folder)
+        hub.hf_hub_download(name, _BESIDE_THE_WEIGHTS[_architecture(name, folder)], local_dir=folder)
+        sys.stderr.write(f"Downloading {name} ({size / 1e6:,.0f} MB). This happens once.\n")
+        enable_progress_bars()
+        hub.hf_hub_download(name, _WEIGHTS, local_dir=folder)
+    except (HfHubHTTPError, HFValidationError) as error:
+        cause = f"status {error.response.status_code}" if isinstance(error, HfHubHTTPError) else "not a model's name"
+        detail = f"The local model {name} is no folder, and huggingface.co has no {_WEIGHTS} for it ({cause})."
+        raise ModelError("unavailable", detail) from error
+    except (httpx2.TransportError, ConnectionError, hub.errors.LocalEntryNotFoundError) as error:
         raise ModelError(
             "unavailable",
             f"The local model {name} could not be downloaded from huggingface.co, "
@@ -53,12 +103,15 @@ def _download(name: str, folder: Path) -> Path:
     return folder
 
 
-def _convert(name: str, source: Path, target: Path) -> None:
-    from townhall.runtime.models.local import bert, llama
+def _architecture(name: str, source: Path) -> str:
+    found = str(json.loads((source / "config.json").read_bytes()).get("model_type"))
+    if found not in _BESIDE_THE_WEIGHTS:
+        raise ModelError("unavailable", f"{name} is a {found} model; these run here: {', '.join(_BESIDE_THE_WEIGHTS)}.")
+    return found
 
-    converters = {"llama": llama.convert, "bert": bert.convert}
-    config = json.loads((source / "config.json").read_bytes())
-    if config["model_type"] not in converters:
-        raise ModelError("unknown_model", f"{name} is a {config['model_type']} model; these run here: {[*converters]}")
-    log.info("Preparing %s, which happens once", name)
-    converters[config["model_type"]](source, config, target)
+
+def _convert(name: str, source: Path, target: Path) -> None:
+    from townhall.runtime.models.local import bert, llama, whisper
+
+    converters = {"llama": llama.convert, "bert": bert.convert, "whisper": whisper.convert}
+    converters[_architecture(name, source)](source, json.loads((source / "config.json").read_bytes()), target)

@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-from townhall.runtime.models.local.files import ensure_prepared
+from townhall.runtime.models.local import espeak
+from townhall.runtime.models.local.files import folder_of, prepare_apart
 from townhall.runtime.models.provider import Provider
-from townhall.runtime.models.types import Delta, ModelRequest, ModelResult, OnDelta
+from townhall.runtime.models.types import Delta, Media, ModelError, ModelRequest, ModelResult, OnDelta
 
 if TYPE_CHECKING:
     from townhall.runtime.models.local.llama import Llama
-
-T = TypeVar("T")
 
 CHAT_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 CLASSIFIER = "local/unitary/toxic-bert"
 EMBEDDER = "local/sentence-transformers/all-MiniLM-L6-v2"
 TRANSCRIBER = "local/openai/whisper-base"
+SPEAKER = f"local/{espeak.PROGRAM}"
+
+RETRY_DOWNLOAD_SECONDS = 60
+_ENGINES = {
+    "text": "llama.Llama",
+    "classification": "bert.BertClassifier",
+    "embedding": "bert.BertEmbedder",
+    "transcription": "whisper.Whisper",
+}
+
+
+def default_roles() -> dict[str, str]:
+    """What this machine can do with no key."""
+    roles = {"chat": CHAT_MODEL, "classifier": CLASSIFIER, "embedding": EMBEDDER}
+    if find_spec("av"):
+        roles["transcription"] = TRANSCRIBER
+    if espeak.is_installed():
+        roles["speech"] = SPEAKER
+    return roles
 
 
 class LocalProvider(Provider):
@@ -29,39 +50,84 @@ class LocalProvider(Provider):
 
     def __init__(self, specialities: Mapping[str, str]) -> None:
         self._specialities = specialities
-        self._engines: dict[str, Any] = {}
+        self._engines: dict[str, asyncio.Task[Any]] = {}
+        self._downloads: dict[str, asyncio.Task[None]] = {}
+        self._failed_at: dict[str, float] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def capabilities(self, model: str) -> frozenset[str]:
-        return frozenset({self._specialities.get(model, "text")})
+        job = self._specialities.get(model, "text")
+        return frozenset({"speech"} if model == espeak.PROGRAM else {job} & _ENGINES.keys())
 
     async def prepare(self, model: str) -> None:
-        await asyncio.to_thread(ensure_prepared, model)
+        """A download outlives a call that gives up on it, and one that failed is not begun again at once."""
+        if model == espeak.PROGRAM or folder_of(model).exists():
+            return
+        last = self._downloads.get(model)
+        if not last or (last.done() and time.monotonic() - self._failed_at.get(model, 0) > RETRY_DOWNLOAD_SECONDS):
+            self._downloads[model] = asyncio.create_task(self._download(model))
+        try:
+            await asyncio.shield(self._downloads[model])
+        except ModelError as error:
+            raise ModelError(error.kind, str(error)) from None  # one error raised again and again would grow
+
+    async def close(self) -> None:
+        tasks = [*self._downloads.values(), *self._engines.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
+        async with self._engine(model) as llama:
+            return await _stream(llama, model, request, on_delta)
 
     async def classify(self, model: str, texts: Sequence[str]) -> list[dict[str, float]]:
-        from townhall.runtime.models.local.bert import BertClassifier
-
-        async with self._locks[model]:
-            classifier = await self._load(model, BertClassifier)
+        async with self._engine(model) as classifier:
             return await asyncio.to_thread(classifier.classify, texts)
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
-        from townhall.runtime.models.local.bert import BertEmbedder
-
-        async with self._locks[model]:
-            embedder = await self._load(model, BertEmbedder)
+        async with self._engine(model) as embedder:
             return await asyncio.to_thread(embedder.embed, texts)
 
-    async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
-        from townhall.runtime.models.local.llama import Llama
+    async def transcribe(self, model: str, audio: Media, language: str) -> str:
+        if not find_spec("av"):
+            raise ModelError("unavailable", 'Local transcription needs an extra: pip install ".[speech]"')
+        async with self._engine(model) as whisper:
+            windows, texts = whisper.transcribe(audio.data, language), []
+            while (text := await asyncio.to_thread(next, windows, None)) is not None:  # a cancel stops it here
+                texts.append(text)
+            return " ".join(texts).strip()
 
-        async with self._locks[model]:
-            return await _stream(await self._load(model, Llama), model, request, on_delta)
+    async def speak(self, model: str, text: str, voice: str) -> Media:
+        return await espeak.speak(text, voice)
 
-    async def _load(self, model: str, engine: Callable[[Path], T]) -> T:
+    async def _download(self, model: str) -> None:
+        try:
+            await prepare_apart(model)
+        except ModelError:
+            self._failed_at[model] = time.monotonic()
+            raise
+
+    @asynccontextmanager
+    async def _engine(self, model: str) -> AsyncIterator[Any]:
+        """The loaded model, for one caller at a time."""
         if model not in self._engines:
-            self._engines[model] = await asyncio.to_thread(lambda: engine(ensure_prepared(model)))
-        return cast(T, self._engines[model])
+            await self.prepare(model)
+        async with self._locks[model]:
+            if model not in self._engines:
+                self._engines[model] = asyncio.create_task(asyncio.to_thread(self._load, model))
+            try:
+                engine = await asyncio.shield(self._engines[model])
+            except Exception as error:
+                del self._engines[model]
+                detail = f"{model} could not be loaded ({error}). Check its role, or delete {folder_of(model)}."
+                raise ModelError("unavailable", detail) from error
+            yield engine
+
+    def _load(self, model: str) -> Any:
+        """The import happens here too, in a thread, since it takes most of a second."""
+        module, _, name = _ENGINES[self._specialities.get(model, "text")].partition(".")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), name)(folder_of(model))
 
 
 async def _stream(llama: Llama, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:

@@ -1,0 +1,67 @@
+"""From a voice message's bytes to what Whisper listens to."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from townhall.runtime.models.types import ModelError
+
+Samples = NDArray[np.float32]
+
+RATE = 16_000
+WINDOW = 30 * RATE
+LONGEST_MINUTES = 15
+_FRAME, _HOP = 400, 160
+_PAUSE = RATE // 5
+_FORMATS = "wav,ogg,mp3,mov,matroska,flac,aac,amr,aiff,caf"  # no playlists, which would open other files
+
+
+def decode(data: bytes) -> Samples:
+    """Mono, at 16 kHz."""
+    import av
+
+    resampler, pieces, length = av.AudioResampler("flt", "mono", RATE), [np.zeros(0, np.float32)], 0
+    try:
+        with av.open(io.BytesIO(data), "r", container_options={"format_whitelist": _FORMATS}) as container:
+            for frame in container.decode(audio=0):
+                for piece in resampler.resample(frame):
+                    pieces.append(piece.to_ndarray()[0])
+                    length += piece.samples
+                if length > LONGEST_MINUTES * 60 * RATE:
+                    raise ModelError("bad_request", f"the audio is longer than {LONGEST_MINUTES} minutes")
+    except (av.FFmpegError, IndexError, ValueError):
+        raise ModelError("bad_request", "the file is damaged, or holds no audio in a known format") from None
+    return np.concatenate([*pieces, *(piece.to_ndarray()[0] for piece in resampler.resample(None))])
+
+
+def windows(samples: Samples) -> Iterator[Samples]:
+    """Pieces of at most 30 s, each ending in the quietest moment of its last five, so that no word is cut."""
+    while len(samples) > WINDOW:
+        start = WINDOW - 5 * RATE
+        loudness = np.square(samples[start:WINDOW]).reshape(-1, _PAUSE).sum(axis=1)
+        cut = start + int(loudness.argmin()) * _PAUSE + _PAUSE // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
+
+
+def log_mel(window: Samples, bands: int) -> Samples:
+    padded = np.pad(np.pad(window, (0, WINDOW - len(window))), _FRAME // 2, mode="reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _FRAME)[::_HOP][:-1]
+    power = np.abs(np.fft.rfft(frames * np.hanning(_FRAME + 1)[:-1])) ** 2
+    levels = np.log10(np.maximum(_mel_filters(bands) @ power.T, 1e-10))
+    return np.ascontiguousarray((np.maximum(levels, levels.max() - 8) + 4) / 4, np.float32)
+
+
+def _mel_filters(bands: int) -> NDArray[np.float64]:
+    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz (15 mels) and logarithmic above."""
+    step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(RATE / 2 / 1000) / step, bands + 2)
+    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * step))
+    hertz = np.fft.rfftfreq(_FRAME, 1 / RATE)
+    corners = (edges[band : band + 3] for band in range(bands))
+    return np.array([np.interp(hertz, at, [0, 2 / (at[2] - at[0]), 0]) for at in corners])

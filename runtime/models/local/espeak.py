@@ -1,0 +1,45 @@
+"""Speech from the espeak-ng program: plainly a machine's voice, but free, quick, and in many languages."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from townhall.runtime.models.types import Media, ModelError
+
+PROGRAM = "espeak-ng"
+LONGEST_TEXT = 5000
+
+
+def is_installed() -> bool:
+    return shutil.which(PROGRAM) is not None
+
+
+async def speak(text: str, voice: str) -> Media:
+    if not is_installed():
+        raise ModelError("unavailable", f"local speech needs the {PROGRAM} program, which most systems package")
+    if not 0 < len(text.strip()) <= LONGEST_TEXT:
+        raise ModelError("bad_request", f"a text to speak has 1 to {LONGEST_TEXT} characters")
+    if not re.fullmatch(r"[\w+-]*", voice):
+        raise ModelError("bad_request", f"{voice!r} is no voice; write one such as en-us or de")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "speech.wav")  # a WAV that is piped has no length in its header
+        child = await asyncio.create_subprocess_exec(
+            *(PROGRAM, "--stdin", "-b1", f"-v{voice or 'en-us'}", "-w", path),
+            stdin=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+        )
+        try:
+            # The text stays text: [[…]] would be read as phonemes, and control characters as commands.
+            _, problem = await child.communicate(re.sub(r"[\[\x00-\x09]", " ", text).encode(errors="replace"))
+        finally:
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.wait()
+        if child.returncode:
+            raise ModelError("bad_request", f"{PROGRAM}: {problem.decode(errors='replace').strip()}")
+        return Media("audio/wav", await asyncio.to_thread(path.read_bytes))
