@@ -88,7 +88,8 @@ def _capabilities(models: Models) -> list[str]:
 async def _price(models: Models, model: str) -> str:
     price = await models.price(model)
     by_token = f"${price.input:g} in, ${price.output:g} out /Mtok" if price.input or price.output else ""
-    return ", ".join(filter(None, (by_token, price.call and f"${price.call:g} a call"))) or "free"
+    by_call = f"${price.call:g} a call" if price.call else ""
+    return ", ".join(filter(None, (by_token, by_call))) or "free"
 
 
 def _state(models: Models, model: str) -> str:

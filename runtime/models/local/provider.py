@@ -83,11 +83,11 @@ class LocalProvider(Provider):
 
     async def classify(self, model: str, texts: Sequence[str]) -> list[dict[str, float]]:
         async with self._engine(model) as classifier:
-            return await asyncio.to_thread(classifier.classify, texts)
+            return list(await asyncio.to_thread(classifier.classify, texts))
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
         async with self._engine(model) as embedder:
-            return await asyncio.to_thread(embedder.embed, texts)
+            return list(await asyncio.to_thread(embedder.embed, texts))
 
     async def transcribe(self, model: str, audio: Media, language: str) -> str:
         if not find_spec("av"):
