@@ -6,7 +6,6 @@ import asyncio
 import signal
 import sys
 from collections.abc import AsyncIterator
-from typing import Any
 
 from townhall.adapters.terminal import TerminalAdapter
 from townhall.bot.app import App
@@ -48,7 +47,7 @@ async def _piped_lines() -> AsyncIterator[str]:
 
 async def _typed_lines(runtime: Runtime, terminal: TerminalAdapter) -> AsyncIterator[str]:
     from prompt_toolkit import PromptSession
-    from prompt_toolkit.completion import NestedCompleter
+    from prompt_toolkit.completion import WordCompleter
     from prompt_toolkit.history import InMemoryHistory
     from prompt_toolkit.patch_stdout import patch_stdout
 
@@ -56,7 +55,7 @@ async def _typed_lines(runtime: Runtime, terminal: TerminalAdapter) -> AsyncIter
     session: PromptSession[str] = PromptSession(
         [("ansigreen bold", "you> ")],
         history=InMemoryHistory([message.text for message in earlier]),
-        completer=NestedCompleter.from_nested_dict(_completions(runtime)),
+        completer=WordCompleter(_completions(runtime), sentence=True),
         complete_while_typing=False,
     )
     sys.stdout.write("/help lists the commands, Tab completes them, Ctrl-C stops a reply, and Ctrl-D leaves.\n")
@@ -78,12 +77,10 @@ async def _typed_lines(runtime: Runtime, terminal: TerminalAdapter) -> AsyncIter
         yield line
 
 
-def _completions(runtime: Runtime) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for name, command in runtime.plugins.commands.items():
-        root, _, leaf = name.partition(" ")
-        takes_a_key = root == "config" and bool(command.parameters)
-        tree.setdefault(f"/{root}", {}).update(
-            {leaf: set(runtime.settings.changeable) if takes_a_key else None} if leaf else {}
-        )
-    return tree
+def _completions(runtime: Runtime) -> list[str]:
+    commands = runtime.plugins.commands
+    take_a_key = [name for name, command in commands.items() if name.startswith("config ") and command.parameters]
+    return [
+        f"/{line}"
+        for line in (*commands, *(f"{name} {key}" for name in take_a_key for key in runtime.settings.changeable))
+    ]

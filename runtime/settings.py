@@ -50,6 +50,10 @@ class Setting:
         return typed.casefold() if get_origin(self.field.annotation) is Literal else typed
 
 
+def _scope_key(place: Place, scope: Scope) -> str:
+    return place.space_key if scope == "space" else place.channel_key
+
+
 class Settings:
     def __init__(self, db: Database, clock: Clock) -> None:
         self._db, self._clock = db, clock
@@ -120,12 +124,17 @@ class Settings:
 
     async def changes(self, place: Place, limit: int) -> list[table.Change]:
         """The newest changes that bear on `place`."""
-        return await table.changes(self._db, place, limit)
+        return await table.changes(self._db, place, (place.space_key, place.channel_key), limit)
+
+    async def previous(self, setting: Setting, place: Place, scope: Scope) -> table.Change | None:
+        """The change before the one that stands."""
+        last_two = await table.changes(self._db, place, (_scope_key(place, scope),), 2, setting.key)
+        return last_two[1] if last_two[1:] else None
 
     async def _record(
         self, setting: Setting, stored: str | None, place: Place, scope: Scope, author: Member
     ) -> dict[str, Any]:
-        key = place.space_key if scope == "space" else place.channel_key
+        key = _scope_key(place, scope)
         await self._db.write(table.record(key, setting.key, stored, author, self._clock.time()))
         self._resolved.clear()
         return self._overrides.setdefault((key, setting.section), {})

@@ -88,3 +88,12 @@ async def test_a_stored_setting_that_no_longer_applies_is_kept(chat, caplog):
     assert "paint.colour" in caplog.text
     await chat.start(plugin)
     assert await value(chat, "paint.colour") == "blue (channel)"
+
+
+async def test_undo_goes_back_to_the_value_before(chat):
+    await chat.start()
+    for line in ("set trigger always", "set persona Terse. scope=space", "set trigger never", "undo"):
+        await chat.say(chat.mod, f"/config {line}")
+    assert await value(chat, "trigger") == "always (channel)"
+    await chat.say(chat.mod, "/config undo", chat.channel("other"))
+    assert await value(chat, "persona") == "empty (default)"

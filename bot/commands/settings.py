@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from townhall.bot.commands.core import LINES, Ctx, plugin
-from townhall.runtime import Fixed, Right, code, fixed, shorten
+from townhall.runtime import Fixed, Right, UserError, code, fixed, shorten
 from townhall.runtime.plugin.configure import Configure
 from townhall.runtime.settings import Scope, Setting
 
@@ -56,6 +56,22 @@ async def show_log(ctx: Ctx) -> str:
         for change in await ctx.runtime.settings.changes(ctx.place, LOG_LENGTH)
     ]
     return LINES.join(lines) or fixed("No setting has been changed here.")
+
+
+@plugin.command("config undo", right=Right.ADMIN, answer="quiet")
+async def undo(ctx: Ctx) -> str:
+    """Take back the newest change to this channel's or the space's settings. Undoing twice restores it."""
+    if not (changes := await ctx.runtime.settings.changes(ctx.place, 1)):
+        raise UserError(fixed("No setting has been changed here."))
+    setting = ctx.runtime.settings.find(changes[0].key)
+    scope: Scope = "space" if changes[0].whole_space else "channel"
+    before = await ctx.runtime.settings.previous(setting, ctx.place, scope)
+    configure = Configure(ctx.runtime, setting.section, ctx.origin)
+    if before and not before.is_reset:
+        await configure.set(setting.name, before.value, scope)
+    else:
+        await configure.reset(setting.name, scope)
+    return _confirm(ctx, setting, scope)
 
 
 def _confirm(ctx: Ctx, setting: Setting, scope: Scope) -> Fixed:

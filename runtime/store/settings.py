@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from townhall.runtime.chat import Member, Place
-from townhall.runtime.store.database import Database, Row, Statement, sql
+from townhall.runtime.store.database import Database, Row, Statement, marks, sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +37,11 @@ async def current(db: Database) -> list[Row]:
     )
 
 
-async def changes(db: Database, place: Place, limit: int) -> list[Change]:
+async def changes(db: Database, place: Place, scopes: Sequence[str], limit: int, only_key: str = "") -> list[Change]:
     rows = await db.read(
-        "SELECT scope, key, value, author, name, time FROM settings WHERE scope IN (?, ?) ORDER BY id DESC LIMIT ?",
-        *(place.space_key, place.channel_key, limit),
+        f"SELECT scope, key, value, author, name, time FROM settings WHERE scope IN ({marks(scopes)}) "
+        "AND ? IN ('', key) ORDER BY id DESC LIMIT ?",
+        *(*scopes, only_key, limit),
     )
     return [
         Change(
