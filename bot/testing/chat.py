@@ -2,24 +2,43 @@
 
 from __future__ import annotations
 
+import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
+from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from townhall.bot.app import App
 from townhall.bot.testing.model import ScriptedModels
 from townhall.bot.testing.platform import PLATFORM, MemoryPlatform, Posted
-from townhall.runtime.chat import ButtonPress, CommandCall, Deletion, Edit, Event, Join, Member, Message, Place, Quote
+from townhall.runtime.chat import (
+    Attachment,
+    ButtonPress,
+    CommandCall,
+    Deletion,
+    Edit,
+    Event,
+    Join,
+    Leave,
+    Member,
+    Message,
+    Place,
+    Quote,
+)
 from townhall.runtime.config import Config
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.secrets import Secrets
 
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+_HTTP_TOKEN = "the-test-kit-token"
 _FREELY = 1_000_000
 _DEFAULTS: dict[str, Any] = {
     "owners": [f"{PLATFORM}:owner"],
@@ -64,17 +83,35 @@ class Chat:
     ) -> None:
         """Start the bot, or restart it on the same data. `config` has dotted keys; None restores a default."""
         await self.stop()
-        table = _nested({"data_dir": self._folder, **_DEFAULTS, **(config or {})})
+        table = _nested({"data_dir": self._folder, **deepcopy(_DEFAULTS), **(config or {})})
         providers = {"scripted": self.models}
-        self.app = App(
-            Config.model_validate(table), Secrets(env or {}), [self.platform], plugins=plugins, providers=providers
-        )
+        secrets = Secrets({"TOWNHALL_HTTP_TOKEN": _HTTP_TOKEN, **(env or {})})
+        self.app = App(Config.model_validate(table), secrets, [self.platform], plugins=plugins, providers=providers)
         self.runtime.clock.offset = self._offset
         await self._running.enter_async_context(self.app.running())
         await self.advance(timedelta())
 
     async def stop(self) -> None:
         await self._running.aclose()
+
+    async def http(self) -> ClientSession:
+        """A client, with the token, for the bot's HTTP server: `await client.post("/plugins/NAME/path", json=…)`."""
+        from aiohttp import ClientSession
+
+        from townhall.bot.http.server import listening
+
+        url = await self._running.enter_async_context(listening(self.runtime, "127.0.0.1:0"))
+        headers = {"Authorization": f"Bearer {self.runtime.secrets.get('TOWNHALL_HTTP_TOKEN')}"}
+        return await self._running.enter_async_context(ClientSession(url, headers=headers))
+
+    async def settle(self) -> None:
+        """Wait until the bot has nothing left to do. What members do waits by itself."""
+        await self.runtime.tasks.idle()
+
+    def file(self, name: str, data: bytes) -> Attachment:
+        """An upload, for `say(…, attachments=(file,))`."""
+        self.platform.files[ref := self.platform.next_id()] = data
+        return Attachment(ref, name, mimetypes.guess_type(name)[0] or "application/octet-stream", len(data))
 
     def member(self, name: str, *rights: Right, rank: int = 0, roles: Sequence[str] = ()) -> Member:
         self.platform.standings[name] = Standing(frozenset(rights), rank, frozenset(roles))
@@ -116,6 +153,9 @@ class Chat:
     async def join(self, member: Member, place: Place | None = None) -> list[str]:
         return await self.deliver(Join(place or self.general, self.platform.next_id(), member))
 
+    async def leave(self, member: Member, place: Place | None = None) -> list[str]:
+        return await self.deliver(Leave(place or self.general, self.platform.next_id(), member))
+
     async def press(self, member: Member, label: str) -> list[str]:
         """Press the newest button with this label."""
         buttons = [(posted, b) for posted in self.platform.posted for b in posted.part.buttons if b.label == label]
@@ -143,7 +183,7 @@ class Chat:
         return [posted.text for posted in here if not posted.part.only_for]
 
     async def _posted_since(self, before: list[Posted]) -> list[str]:
-        await self.runtime.tasks.idle()
+        await self.settle()
         known = {posted.id for posted in before}
         return [posted.text for posted in self.platform.posted if posted.id not in known]
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import pytest
 
 if TYPE_CHECKING:
     from townhall.bot.testing.chat import Chat
 
+if find_spec("pytest_asyncio"):
+    from pytest_asyncio import fixture
+else:  # other projects' tests in this environment must still run
+    from pytest import fixture  # type: ignore[no-redef]
 
-@pytest.fixture
+
+@fixture
 async def chat(tmp_path: Path) -> AsyncIterator[Chat]:
-    """A bot to `await chat.start(plugin)`. It needs pytest-asyncio in auto mode."""
+    """A bot to `await chat.start(plugin)`. It needs pytest-asyncio."""
     from townhall.bot.testing.chat import Chat
 
     chat = Chat(tmp_path / "data")

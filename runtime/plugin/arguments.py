@@ -17,8 +17,9 @@ from townhall.runtime.plugin.commands import Command, choices
 from townhall.runtime.plugin.signature import Parameter
 from townhall.runtime.text import code, shorten
 
-_MEMBER = re.compile(r"(?:<@(?P<mention>[\w-]+)>|@(?P<handle>[\w.]+)|(?P<id>-?\d+|[UW][A-Z0-9]{8,}))(?:[,:]?\s+|$)")
+_MEMBER = re.compile(r"(?:<@(?P<mention>[\w-]+)>|@(?P<handle>[\w.]+)|(?P<id>-?\d+|[UW][A-Z0-9]{8,}))[,:]?(?:\s+|$)")
 _BARE_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:\s|$)")
+_ALMOST_A_DURATION = re.compile(r"[-+]?\d[\d.,:]*(?:[smhdwy]\d*)*(?=\s|$)", re.IGNORECASE)
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]*)["”“»]')
 _SHORTEST_ID_BESIDE_A_REPLY = 5  # in a reply, a small number is a count or a duration, not a person
 _TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
@@ -109,12 +110,19 @@ def _take(parameter: Parameter, line: str, is_last: bool, replied_to: Member | N
 
 def _take_member(parameter: Parameter, line: str, replied_to: Member | None) -> tuple[Member | Named, str]:
     match = _MEMBER.match(line)
-    maybe_a_count = replied_to or not parameter.required
-    if match and not (maybe_a_count and match["id"] and len(match["id"]) < _SHORTEST_ID_BESIDE_A_REPLY):
+    is_small = match and match["id"] and len(match["id"]) < _SHORTEST_ID_BESIDE_A_REPLY
+    if match and not (is_small and (replied_to or not parameter.required or _starts_with_a_duration(line))):
         return Named(match["mention"] or match["id"] or "", match["handle"] or ""), line[match.end() :]
     if replied_to:
         return replied_to, line
     raise _NotThatKind
+
+
+def _starts_with_a_duration(line: str) -> bool:
+    try:
+        return take_duration(line)[0] is not None
+    except ValueError:
+        return True
 
 
 def _take_duration(line: str) -> tuple[timedelta, str]:
@@ -125,6 +133,12 @@ def _take_duration(line: str) -> tuple[timedelta, str]:
     if duration is None and _BARE_NUMBER.match(line):
         number = line.split()[0]
         raise UserError(fixed("{number} what? Write a unit, as in {number}m, {number}h or {number}d.", number=number))
+    if duration is None and (typed := _ALMOST_A_DURATION.match(line)):  # as a reason, it would make a ban endless
+        text = fixed(
+            "I can't read {text} as a duration between one second and ten years. Write a unit, as in 1h30m.",
+            text=code(shorten(typed[0], 20)),
+        )
+        raise UserError(text)
     if duration is None:
         raise _NotThatKind
     return duration, rest

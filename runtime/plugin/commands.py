@@ -45,7 +45,8 @@ class Command:
         if not self.description:
             raise PluginError(f"{label} needs a docstring, which members see as its help")
         for parameter in self.parameters:
-            if parameter.type not in OPTION_TYPES and not choices(parameter):
+            words = choices(parameter)
+            if parameter.type not in OPTION_TYPES and not (words and all(isinstance(w, str) for w in words)):
                 raise PluginError(
                     f"{label} cannot read {parameter.name!r} from chat; "
                     "use str, int, float, bool, Member, Duration or a Literal of words"
@@ -79,6 +80,9 @@ class ButtonHandler:
     right: Right | None
     answer: Audience
     timeout: float
+
+    def __post_init__(self) -> None:
+        self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
 
     def labelled(self, label: str, **arguments: Any) -> Button:
         """A button that calls this handler with these arguments."""

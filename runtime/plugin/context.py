@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from townhall.runtime.agent.client import AgentClient
-from townhall.runtime.chat import Member, Place, Quote
+from townhall.runtime.chat import NOWHERE, Attachment, Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.errors import PluginError, SetupError
 from townhall.runtime.memory.client import MemoryClient
@@ -20,9 +20,10 @@ from townhall.runtime.outgoing import Outgoing, Sent, as_outgoing
 from townhall.runtime.plugin.chat_log import ChatLog
 from townhall.runtime.plugin.configure import Configure
 from townhall.runtime.plugin.containment import contained
-from townhall.runtime.plugin.hooks import Applies, Cancel
+from townhall.runtime.plugin.hooks import Applies, Cancel, Hook, HookName
 from townhall.runtime.plugin.jobs import Jobs
 from townhall.runtime.plugin.platform import Platform
+from townhall.runtime.plugin.plugin import HANDLER_SECONDS, HOOK_SECONDS, Plugin
 from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.triggers import mounted
@@ -31,7 +32,6 @@ from townhall.runtime.store.items import Store
 
 if TYPE_CHECKING:
     from townhall.runtime.agent.run import Run
-    from townhall.runtime.plugin.plugin import Plugin
     from townhall.runtime.runtime import Runtime
 
 S = TypeVar("S")
@@ -47,6 +47,7 @@ class Origin:
     event_id: str = ""
     reply_to: Quote | None = None
     run: Run | None = None
+    attachments: tuple[Attachment, ...] = ()
 
     def payer(self, purpose: str, *, essential: bool = False) -> Payer:
         return Payer(self.place.space_key, self.member.key if self.member else "", purpose, essential)
@@ -79,6 +80,11 @@ class Context(Generic[S]):
     def reply_to(self) -> Quote | None:
         """The message that the command or question was a reply to."""
         return self.origin.reply_to
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        """The files of the message that the command was typed in."""
+        return self.origin.attachments
 
     @property
     def now(self) -> datetime:
@@ -203,6 +209,15 @@ class Context(Generic[S]):
         """Do something in the background. A shutdown waits a few seconds for it; a crash loses it."""
         return self.runtime.tasks.spawn(contained(work, None))
 
+    def observe(self, name: HookName, function: Function, *, timeout: float = HOOK_SECONDS) -> Callable[[], None]:
+        """Show `function(ctx, event)` this place's events, or from an init every place's. Call the result to stop."""
+
+        def is_here(ctx: Context[Any]) -> bool:
+            return self.place in (NOWHERE, ctx.place)
+
+        signature = Signature(function, f"{self.plugin.name}: the {name} observer {function.__name__}")
+        return self.runtime.plugins.add_observer(Hook(self.plugin.name, name, signature, 0, timeout, is_here, True))
+
     def add_tool(
         self,
         name: str,
@@ -213,7 +228,7 @@ class Context(Generic[S]):
         right: Right | None = None,
         approval: bool = False,
         mutates: bool = False,
-        timeout: float = 120,
+        timeout: float = HANDLER_SECONDS,
         when: Applies | None = None,
     ) -> Callable[[], None]:
         """Offer `function(ctx, arguments)` as a tool with a ready JSON schema. Call the result to take it away."""

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
+from townhall.runtime.errors import PluginError
 from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.signature import Signature
+from townhall.runtime.section import suggest
 
 if TYPE_CHECKING:
     from townhall.runtime.plugin.context import Context
@@ -23,6 +26,15 @@ HookName = Literal[
     "message_sending", "message_sent",
     "command_received", "message_edited", "message_deleted", "member_joined", "member_left", "reaction_added",
 ]  # fmt: skip
+EVENTS: dict[HookName, str] = {
+    "message_received": "Message", "command_received": "Message", "message_edited": "Edit",
+    "message_deleted": "Deletion", "member_joined": "Join", "member_left": "Leave", "reaction_added": "Reaction",
+    "before_model_resolve": "AgentStart", "before_agent_start": "AgentStart", "before_prompt_build": "AgentStart",
+    "llm_input": "LlmInput", "llm_output": "LlmOutput", "before_tool_call": "BeforeToolCall",
+    "after_tool_call": "AfterToolCall", "before_compaction": "Compaction", "after_compaction": "Compaction",
+    "agent_end": "AgentEnd", "message_sending": "Outgoing", "message_sent": "MessageSent",
+}  # fmt: skip
+"""The name of the type that each hook is given."""
 FAIL_CLOSED: frozenset[HookName] = frozenset({"message_sending", "before_tool_call"})
 
 LAST = -1_000_000
@@ -49,6 +61,16 @@ class Hook:
     when: Applies | None
     observes: bool
 
+    def __post_init__(self) -> None:
+        if self.name not in EVENTS:
+            hint = suggest(self.name, EVENTS) or f" There are {', '.join(EVENTS)}."
+            raise PluginError(f"{self.plugin}: there is no hook {self.name!r}.{hint}")
+        [written] = self.signature.expect("event")
+        if written != EVENTS[self.name] and written in ("str", *EVENTS.values()):
+            raise PluginError(f"{self.signature.label} is given no {written}; write `event: {EVENTS[self.name]}`")
+        if inspect.iscoroutinefunction(self.when):
+            raise PluginError(f"{self.signature.label}: `when` must be a plain function, not `async def`")
+
     @property
     def is_a_gate(self) -> bool:
         return self.name in FAIL_CLOSED and not self.observes
@@ -70,6 +92,8 @@ async def run_chain(hooks: Sequence[Bound], event: E) -> E | Cancel:
             if isinstance(outcome, Cancel):
                 return outcome
             event = outcome
+            if hook.name == "agent_end" and ctx.origin.run and ctx.origin.run.injected:
+                return event  # the draft is dropped, so no one should pay to polish it
     if observers := [_call(hook, ctx, event) for hook, ctx in hooks if hook.observes]:
         await asyncio.gather(*observers)
     return event

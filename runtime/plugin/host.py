@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -11,6 +12,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.errors import PluginError, SetupError
+from townhall.runtime.models.capabilities import Alias, Capability, Factory
+from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.registry import Registry
 from townhall.runtime.plugin.commands import ButtonHandler, Command
 from townhall.runtime.plugin.context import Context, Origin
 from townhall.runtime.plugin.hooks import Bound, Cancel, Hook, HookName, run_chain
@@ -63,7 +67,29 @@ class Plugins:
             if " " in command.name and (bare := self.commands.get(command.name.split()[0])):
                 raise PluginError(f"{bare.plugin}: /{bare.name} cannot stand beside /{command.name}; rename one")
 
+    def extend(self, registry: Registry) -> None:
+        """Add the plugins' providers, capabilities, aliases and factories."""
+        for plugin in self.loaded.values():
+            for name, make in plugin.providers:
+                if not isinstance(provider := make(self.context(plugin.name)), Provider):
+                    raise PluginError(f"{plugin.name}: the function for the provider {name} must return a Provider")
+                registry.add_provider(name, provider)
+            for provided in plugin.provides:
+                match provided:
+                    case Capability():
+                        registry.add_capability(provided)
+                    case Alias():
+                        registry.add_alias(provided)
+                    case Factory():
+                        registry.add_factory(provided)
+                    case _:
+                        raise PluginError(f"{plugin.name}: `provides` takes a Capability, an Alias or a Factory")
+
     async def start(self) -> None:
+        """Every plugin's needs are checked before any init runs."""
+        for name, plugin in self.loaded.items():
+            if self.is_enabled(name, NOWHERE):
+                self._runtime.model.registry.require(name, plugin.requires, plugin.optional)
         for plugin in self.loaded.values():
             await self._init(plugin)
 
@@ -99,7 +125,18 @@ class Plugins:
             if self._tools.get(tool.name) is tool:
                 del self._tools[tool.name]
 
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):  # a provider would refuse every request
+            raise PluginError(f"{tool.signature.label} needs a name of letters, digits, _ and -, 64 at most")
         _index(self._tools, [tool], "the tool ")
+        return remove
+
+    def add_observer(self, hook: Hook) -> Callable[[], None]:
+        """Add an observer to the running bot, and return what removes it."""
+
+        def remove() -> None:
+            self._hooks[hook.name] = [other for other in self._hooks[hook.name] if other is not hook]
+
+        self._hooks[hook.name].append(hook)
         return remove
 
     def hooks(self, name: HookName, origin: Origin) -> list[Bound]:
@@ -154,7 +191,8 @@ class Plugins:
             runtime = self._runtime
             runtime.settings.register(plugin.name, configured(plugin, runtime.config, runtime.secrets))
         _index(self.commands, plugin.commands, "the command /")
-        _index(self._tools, plugin.tools, "the tool ")
+        for tool in plugin.tools:
+            self.add_tool(tool)
         _index(self.buttons, plugin.buttons, "the button ", prefix=f"{plugin.name}.")
         _index(self.jobs, plugin.jobs, "the job ", prefix=f"{plugin.name}.")
         _index(self.routes, plugin.routes, "the route ")

@@ -28,6 +28,9 @@ class JobHandler:
     timeout: float
     always: bool = False
 
+    def __post_init__(self) -> None:
+        self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+
 
 def next_time(cron: str | None, every: float | None, after: datetime, zone: ZoneInfo) -> datetime | None:
     """When a repeating job is next due. A cron line follows the local clock; an interval is real time."""

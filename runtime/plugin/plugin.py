@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from pydantic import BaseModel
 
@@ -18,9 +19,14 @@ from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.triggers import Method, Route, Schedule
 from townhall.runtime.rights import Right
-from townhall.runtime.section import suggest
+
+if TYPE_CHECKING:
+    from townhall.runtime.models.capabilities import Alias, Capability, Factory
+    from townhall.runtime.models.provider import Provider
+    from townhall.runtime.plugin.context import Context
 
 F = TypeVar("F", bound=Function)
+P = TypeVar("P", bound="Callable[[Context[Any]], Provider]")
 
 INIT_SECONDS = 30.0
 HOOK_SECONDS = 45.0
@@ -38,6 +44,7 @@ class Plugin:
         settings: type[BaseModel] | None = None,
         requires: Sequence[str] = (),
         optional: Sequence[str] = (),
+        provides: Sequence[Capability[Any, Any] | Alias | Factory] = (),
         enabled: bool = True,
         essential: bool = False,
     ) -> None:
@@ -48,7 +55,8 @@ class Plugin:
         if isinstance(requires, str) or isinstance(optional, str):
             raise PluginError(f'{name}: name capabilities in a list, as in requires=["text"]')
         self.name, self.settings, self.enabled, self.essential = name, settings, enabled, essential
-        self.requires, self.optional = tuple(requires), tuple(optional)
+        self.requires, self.optional, self.provides = tuple(requires), tuple(optional), tuple(provides)
+        self.providers: list[tuple[str, Callable[[Context[Any]], Provider]]] = []
         self.hooks: list[Hook] = []
         self.commands: list[Command] = []
         self.buttons: list[ButtonHandler] = []
@@ -109,6 +117,18 @@ class Plugin:
 
         return register
 
+    def provider(self, name: str) -> Callable[[P], P]:
+        """A plain `function(ctx)` that returns a `Provider`, whose models the config can then name as `name/id`."""
+        self._needs_brackets("provider", name)
+
+        def register(function: P) -> P:
+            self.providers.append((name, function))
+            if inspect.iscoroutinefunction(self.providers[-1][1]):
+                raise PluginError(f"{self.name}: make the provider {name} with `def`, and await in its `init` method")
+            return function
+
+        return register
+
     def hook(
         self,
         name: HookName,
@@ -120,11 +140,9 @@ class Plugin:
     ) -> Callable[[F], F]:
         """Higher priorities run first. `when` says in which places it applies. One that `observes` changes nothing."""
         self._needs_brackets("hook", name)
-        if name not in get_args(HookName):
-            raise PluginError(f"{self.name}: there is no hook {name!r}.{suggest(name, get_args(HookName))}")
 
         def register(function: F) -> F:
-            signature = self._taking(function, f"{name} hook", "event")
+            signature = self._signature(function, f"the {name} hook {function.__name__}")
             self.hooks.append(Hook(self.name, name, signature, priority, timeout, when, observes))
             return function
 
@@ -152,6 +170,8 @@ class Plugin:
 
     def button(
         self,
+        _function: None = None,
+        /,
         *,
         moderator: bool = False,
         right: Right | None = None,
@@ -159,6 +179,7 @@ class Plugin:
         timeout: float = HANDLER_SECONDS,
     ) -> Callable[[Function], ButtonHandler]:
         """What a press does. Make the button itself with the handler's `labelled`."""
+        self._needs_brackets("button", _function)
 
         def register(function: Function) -> ButtonHandler:
             signature = self._signature(function, f"the button {function.__name__}")
@@ -186,17 +207,21 @@ class Plugin:
         def register(function: F) -> F:
             called = name or function.__name__
             signature = self._signature(function, f"the tool {called}")
+            signature.model  # noqa: B018 (building it finds, at load, a type that JSON cannot hold)
             needed = _right(moderator, right)
             self.tools.append(Tool(self.name, called, signature, needed, timeout, when, approval, mutates, saves_notes))
             return function
 
         return register
 
-    def job(self, *, timeout: float = JOB_SECONDS, always: bool = False) -> Callable[[Function], JobHandler]:
+    def job(
+        self, _function: None = None, /, *, timeout: float = JOB_SECONDS, always: bool = False
+    ) -> Callable[[Function], JobHandler]:
         """Work for `ctx.jobs.schedule`. It outlives restarts, and after a crash it may run a second time.
 
         Where the plugin is off it is skipped, unless it must `always` run, as the end of a mute must.
         """
+        self._needs_brackets("job", _function)
 
         def register(function: Function) -> JobHandler:
             signature = self._signature(function, f"the job {function.__name__}")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from townhall.runtime.chat import NOWHERE
+from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.plugin.context import Origin
 from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.store import jobs as table
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SHORTEST_SLEEP = 0.1  # many jobs that end together cause one look at the table
 LONGEST_SLEEP = 30  # the wall clock may jump
 BACK_OFF = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900, 3600))
 ONE_OFF_RETRIES = 3
@@ -30,6 +32,8 @@ class Scheduler:
         self._runtime = runtime
         self._running: set[tuple[str, str, str]] = set()
         self._woken = asyncio.Event()
+        self.serves: Callable[[Place], Awaitable[bool]] | None = None
+        """Whether the bot still serves a space. The program sets it, since access is its concern."""
 
     def wake(self) -> None:
         self._woken.set()
@@ -42,8 +46,9 @@ class Scheduler:
                 sleep = await self.start_due()
             except Exception:
                 log.exception("The schedule could not be read")
+            await asyncio.sleep(SHORTEST_SLEEP)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), sleep)
+                await asyncio.wait_for(self._woken.wait(), sleep - SHORTEST_SLEEP)
 
     async def start_due(self) -> float:
         """Start what is due, and return the seconds until it is worth looking again."""
@@ -73,7 +78,7 @@ class Scheduler:
         self._runtime.speak_for(job.place)
         try:
             handler = plugins.jobs[f"{job.plugin}.{job.handler}"]
-            if not (handler.always or plugins.is_enabled(job.plugin, job.place)):
+            if not (handler.always or await self._is_wanted(job)):
                 log.info("The job %s is skipped, since %s is off in %s", job.key, job.plugin, job.place.key)
                 return job.cron is not None or job.every is not None  # a one-off gets its retries
             arguments = handler.signature.validate(job.arguments)
@@ -83,9 +88,16 @@ class Scheduler:
             return False
         return True
 
+    async def _is_wanted(self, job: ScheduledJob) -> bool:
+        is_served = job.place.is_dm or self.serves is None or await self.serves(job.place)
+        return is_served and self._runtime.plugins.is_enabled(job.plugin, job.place)
+
     def _successor(self, job: ScheduledJob, *, failed: bool) -> ScheduledJob | None:
         now = self._runtime.clock.now()
-        due = next_time(job.cron, job.every, max(now, job.due), self._runtime.settings.chat(job.place).zone)
+        after = max(now, job.due)
+        if job.every:  # keep the beat, however late or long this run was
+            after -= (after - job.due) % timedelta(seconds=job.every)
+        due = next_time(job.cron, job.every, after, self._runtime.settings.chat(job.place).zone)
         if not failed:
             return replace(job, due=due, failures=0) if due else None
         if due is None and job.failures >= ONE_OFF_RETRIES:

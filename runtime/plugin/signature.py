@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 
 from townhall.runtime.errors import PluginError
 from townhall.runtime.plugin.containment import contained
@@ -53,9 +53,11 @@ class Signature:
         """Every failure is an `Exception`, and the deadline a `TimeoutError`, whatever the function does."""
         return await contained(self.function(ctx, *given, **named), timeout)
 
-    def expect(self, *names: str) -> None:
+    def expect(self, *names: str) -> list[str]:
+        """Insist on these parameters after `ctx`, and return the names of their types as written."""
         if len(self._given) != len(names) or any(given.kind is given.KEYWORD_ONLY for given in self._given):
             raise PluginError(f"{self.label} must take ({', '.join(('ctx', *names))})")
+        return [str(getattr(given.annotation, "__name__", given.annotation)) for given in self._given]
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -74,7 +76,11 @@ class Signature:
     @cached_property
     def model(self) -> type[BaseModel]:
         fields: dict[str, Any] = {p.name: (p.annotation, ... if p.required else p.default) for p in self.parameters}
-        return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        try:
+            return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        except (PydanticUserError, NameError) as error:
+            why = str(error).partition(". ")[0]
+            raise PluginError(f"{self.label} must take values that JSON can hold: {why}") from None
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Typed arguments from JSON values."""

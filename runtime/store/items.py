@@ -85,29 +85,27 @@ class Store:
     async def add(self, key: str, value: Any, *, ttl: timedelta | None = None, about: Member | None = None) -> bool:
         """Store a value unless the key has one. Of many that try at once, one gets True."""
         _, added = await self._db.write(
-            sql(
-                f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? AND NOT {_LIVE}",
-                *(self._plugin, self._scope, key, self._clock.time()),
-            ),
+            self._drop_if_expired(key),
             sql(f"{_INSERT} ON CONFLICT DO NOTHING RETURNING key", *self._row(key, value, ttl, about)),
         )
         return bool(added)
 
     async def increment(self, key: str, by: int = 1) -> int:
         """Add to a counter atomically, and return its new value."""
-        [[(value,)]] = await self._db.write(
+        _, [(value,)] = await self._db.write(
+            self._drop_if_expired(key),
             sql(
                 f"{_INSERT} ON CONFLICT (plugin, scope, key) "
                 "DO UPDATE SET value = CAST(CAST(items.value AS BIGINT) + ? AS TEXT) RETURNING value",
                 *self._row(key, by, None, None),
                 by,
-            )
+            ),
         )
         return int(value)
 
     async def delete(self, key: str) -> bool:
         """Whether there was something to delete. Of many that try at once, one gets True."""
-        [deleted] = await self._db.write(self._delete(key))
+        _, deleted = await self._db.write(self._drop_if_expired(key), self._delete(key))
         return bool(deleted)
 
     async def items(self, prefix: str = "", *, limit: int = 1000, reverse: bool = False) -> dict[str, Any]:
@@ -121,6 +119,12 @@ class Store:
 
     def _delete(self, key: str) -> Statement:
         return sql(f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? RETURNING key", self._plugin, self._scope, key)
+
+    def _drop_if_expired(self, key: str) -> Statement:
+        return sql(
+            f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? AND NOT {_LIVE}",
+            *(self._plugin, self._scope, key, self._clock.time()),
+        )
 
     def _row(self, key: str, value: Any, ttl: timedelta | None, about: Member | None) -> tuple[Any, ...]:
         owner = about or self._owner
