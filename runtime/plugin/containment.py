@@ -35,7 +35,7 @@ async def contained(work: Coroutine[Any, Any, T], timeout: float | None) -> T:
 async def _without_exits(work: Coroutine[Any, Any, T]) -> T:
     try:
         return await work
-    except (Exception, asyncio.CancelledError, GeneratorExit):
+    except (Exception, asyncio.CancelledError, GeneratorExit, KeyboardInterrupt):
         raise
     except BaseException as error:  # in a task, SystemExit would end the event loop
         raise Escaped(f"it raised {error!r}") from error

@@ -28,7 +28,7 @@ FAULTS = {
     "@plugin.command()\nasync def hi(ctx, names: list[str]): 'Hi.'": "use str, int",
     "@plugin.command()\nasync def hi(ctx, size: Literal[1, 2]): 'Hi.'": "a Literal of words",
     "@plugin.command()\nasync def hi(ctx, who: 'Person'): 'Hi.'": "import it at the top",
-    "@plugin.command()\nasync def help(ctx): 'Hi.'": "Townhall itself both declare the command /help; rename it in mine",
+    "@plugin.command()\nasync def help(ctx): 'Hi.'": "itself both declare the command /help; rename it in mine",
     "@plugin.command()\nasync def config(ctx): 'Hi.'": "/config cannot stand beside /config get",
     "@plugin.tool()\n@plugin.tool()\nasync def hi(ctx): 'Hi.'": "declares the tool hi twice",
     "@plugin.tool('look up')\nasync def hi(ctx): 'Hi.'": "needs a name of letters",

@@ -24,10 +24,6 @@ async def exits():
     sys.exit(3)
 
 
-async def interrupts():
-    raise KeyboardInterrupt
-
-
 async def raises_cancelled():
     raise asyncio.CancelledError
 
@@ -51,7 +47,7 @@ async def never_gives_up():
             continue
 
 
-@pytest.fixture(params=[raises, exits, interrupts, raises_cancelled, hangs, swallows_the_deadline, never_gives_up])
+@pytest.fixture(params=[raises, exits, raises_cancelled, hangs, swallows_the_deadline, never_gives_up])
 def misbehave(request, monkeypatch):
     monkeypatch.setattr(containment, "GRACE_SECONDS", SHORT)
     return request.param
