@@ -107,7 +107,7 @@ def test_lines_as_people_type_them(command, line, replied_to, expected):
         (MUTE, "@ana -5m", "between one second and ten years"),
         (MUTE, "@ana 99999999999d", "between one second and ten years"),
         (MUTE, "10 minutes", "member"),
-        (PUT, "motto outer space", "part of the text?"),
+        (PUT, "motto deep outer space", "part of the text?"),
         (ROLL, "three", "can't make sense"),
     ],
 )

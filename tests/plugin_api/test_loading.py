@@ -1,6 +1,5 @@
 """Each fault in a plugin is found at load, and the message says what to change."""
 
-import logging
 import subprocess
 import sys
 
@@ -83,18 +82,18 @@ async def test_what_the_config_switches_off_is_not_loaded(chat, file, off):
 
 
 async def test_needs_are_checked_before_any_init(chat, caplog):
-    early, started = Plugin("early", optional=["speech"]), []
+    early, started = Plugin("early", optional=["image_generation"]), []
 
     @early.init
     async def start(ctx):
         started.append(await ctx.model.get_text("Ready?"))
 
-    with pytest.raises(SetupError, match="late requires the capability speech"):
-        await chat.start(early, Plugin("late", requires=["speech"]))
+    with pytest.raises(SetupError, match="late requires the capability image_generation"):
+        await chat.start(early, Plugin("late", requires=["image_generation"]))
     assert started == []
-    await chat.start(early, Plugin("late", requires=["speech"], enabled=False))
+    await chat.start(early, Plugin("late", requires=["image_generation"], enabled=False))
     assert started == ["OK."]
-    assert any(r.levelno == logging.WARNING and "early" in r.message and "speech" in r.message for r in caplog.records)
+    assert "early does less without the capability image_generation" in caplog.text
 
 
 async def test_secrets_come_from_the_environment_and_are_never_shown(chat):
