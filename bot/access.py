@@ -44,7 +44,7 @@ class Access:
             return False
         if event.author and self._runtime.authority.is_owner(event.author) and _is_owners_business(event):
             return True
-        if not event.place.is_dm and not await self._serves(event.place):
+        if not event.place.is_dm and not await self.serves(event.place):
             self._refuse(event, event.place.space_key, self._unapproved_notice(event.place))
             return False
         if event.author and event.author.is_guest and not await self._welcomes_guests(event.place):
@@ -60,7 +60,7 @@ class Access:
         notice = fixed("You are now my owner. Add me to a group, and send {approve} there.", approve=approve)
         self._runtime.outbox.post_unstored(message.place, Outgoing(notice))
 
-    async def _serves(self, place: Place) -> bool:
+    async def serves(self, place: Place) -> bool:
         return self._rules.spaces == "open" or await self._approvals.has(space_entry(place))
 
     async def _welcomes_guests(self, place: Place) -> bool:
@@ -92,7 +92,7 @@ class Access:
         spaces = list(dict.fromkeys([*spoken_in, *await self._approvals.spaces(member.platform)]))
         for space in spaces[:MOST_SPACES_ASKED]:
             with suppress(PlatformError):
-                if await self._serves(space) and await self._runtime.adapters[member.platform].standing(
+                if await self.serves(space) and await self._runtime.adapters[member.platform].standing(
                     space, member.id
                 ):
                     self._members.use(member.key)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
+from functools import partial
 
 from townhall.bot.invoke import Invocation
 from townhall.bot.triggers import trigger_for
-from townhall.runtime.agent.run import RunRequest
+from townhall.runtime.agent.run import RunRequest, RunResult
 from townhall.runtime.chat import ButtonPress, CommandCall, Deletion, Edit, Join, Leave, Message, Reaction
 from townhall.runtime.i18n import fixed
 from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.context import Origin
 from townhall.runtime.plugin.hooks import Cancel, HookName
 from townhall.runtime.runtime import Runtime
-from townhall.runtime.store import inbox, messages
+from townhall.runtime.store import inbox, messages, traces
 from townhall.runtime.store.database import Statement
 from townhall.runtime.store.inbox import Received
+from townhall.runtime.traces import Outcome
 from townhall.runtime.windows import Windows
 
 log = logging.getLogger(__name__)
@@ -66,23 +69,40 @@ class Dispatcher:
 
     async def _handle_message(self, origin: Origin, original: Message, receipt: int) -> None:
         runtime = self._runtime
+        trace = runtime.traces.open(origin.event_id)
         message = await runtime.plugins.fire("message_received", origin, original)
         if isinstance(message, Cancel):
-            self._finish(receipt)
-            return
-        if message != original:
-            runtime.db.defer(messages.update(message))
-        place, author = message.place, message.author
-        if not trigger_for(message, runtime.settings.chat(place)) or self._is_stale(message):
-            self._finish(receipt)
-        elif runtime.adapters[place.platform].is_local or self._replies.take(author.key):
-            runtime.agent.submit(
-                RunRequest(place, author, message_id=message.id, receipt=receipt, quote=message.reply_to)
-            )
+            trace.outcome = "stopped"
         else:
-            is_told = message.is_addressed and self._told_to_wait.take(author.key)
-            notice = Outgoing(_slow_down() if is_told else "", reply_to=message.id)
-            await runtime.outbox.post(place, notice, also=[inbox.done(receipt)])
+            if message != original:
+                runtime.db.defer(messages.update(message))
+            trace.trigger = trigger_for(message, runtime.settings.chat(message.place)) or ""
+            trace.outcome = self._decide(message) if trace.trigger else "no_trigger"
+        if trace.outcome == "run":
+            request = RunRequest(original.place, original.author, "", original.id, receipt, original.reply_to)
+            runtime.agent.submit(request).result.add_done_callback(partial(self._trace_run, origin, receipt))
+            return
+        saved = traces.save(receipt, runtime.traces.close(origin.event_id))
+        if trace.outcome == "rate_limited" and original.is_addressed and self._told_to_wait.take(original.author.key):
+            notice = Outgoing(_slow_down(), reply_to=original.id)
+            await runtime.outbox.post(original.place, notice, also=[saved, inbox.done(receipt)])
+        else:
+            self._finish(receipt, saved)
+
+    def _decide(self, message: Message) -> Outcome:
+        if self._is_stale(message):
+            return "stale"
+        is_local = self._runtime.adapters[message.place.platform].is_local
+        return "run" if is_local or self._replies.take(message.author.key) else "rate_limited"
+
+    def _trace_run(self, origin: Origin, receipt: int, ended: asyncio.Future[RunResult]) -> None:
+        trace = self._runtime.traces.close(origin.event_id)
+        if not ended.cancelled():
+            result = ended.result()
+            trace.model, trace.seconds, trace.error = result.model, result.seconds, result.error
+            trace.tokens = result.usage.prompt_tokens + result.usage.output_tokens
+            trace.usd = result.cost
+            self._runtime.db.defer(traces.save(receipt, trace))
 
     def _is_stale(self, message: Message) -> bool:
         minutes = (self._runtime.clock.steady() - message.time.timestamp()) / MINUTE

@@ -5,11 +5,14 @@ CREATE TABLE inbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     platform TEXT NOT NULL,
-    author TEXT,
+    place TEXT NOT NULL,
     event TEXT,
     tries INTEGER NOT NULL DEFAULT 1,
-    received REAL NOT NULL
+    received REAL NOT NULL,
+    trace TEXT,
+    ran INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX inbox_runs ON inbox (id) WHERE ran = 1;
 CREATE INDEX inbox_pending ON inbox (id) WHERE event IS NOT NULL;
 
 CREATE TABLE messages (

@@ -32,6 +32,7 @@ from townhall.runtime.settings import Settings
 from townhall.runtime.store.database import Database
 from townhall.runtime.store.items import Store
 from townhall.runtime.tasks import Tasks
+from townhall.runtime.traces import Traces
 
 DRAIN_SECONDS = 7
 
@@ -47,7 +48,7 @@ class Runtime:
     ) -> None:
         self.config, self.secrets = config, secrets
         self.adapters = {adapter.platform: adapter for adapter in adapters}
-        self.clock, self.tasks = Clock(), Tasks()
+        self.clock, self.tasks, self.traces = Clock(), Tasks(), Traces()
         self.db = Database(config.database)
         self.settings = Settings(self.db, self.clock)
         self.settings.register(CORE, config.chat)

@@ -7,12 +7,13 @@ import logging
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, cast, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from townhall.runtime.chat import Member, Place
+from townhall.runtime.chat import NOWHERE, Member, Place
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.clock import Clock
 from townhall.runtime.errors import UserError
@@ -24,6 +25,8 @@ from townhall.runtime.store.database import Database
 from townhall.runtime.text import code
 
 log = logging.getLogger(__name__)
+
+CHANGES_READ = 10_000
 
 Scope = Literal["channel", "space"]
 Source = Literal["default", "config file", "space", "channel"]
@@ -125,6 +128,21 @@ class Settings:
     async def changes(self, place: Place, limit: int) -> list[table.Change]:
         """The newest changes that bear on `place`."""
         return await table.changes(self._db, place, (place.space_key, place.channel_key), limit)
+
+    async def as_of(self, place: Place, time: datetime) -> list[tuple[Setting, Any, Source]]:
+        """Each setting's narrowest value at an earlier time. The config file is taken as it is now."""
+        then: dict[tuple[str, bool], table.Change] = {}
+        for change in await self.changes(place, CHANGES_READ):
+            if change.time <= time:
+                then.setdefault((change.key, change.whole_space), change)
+
+        def resolved(setting: Setting) -> tuple[Setting, Any, Source]:
+            for whole_space in (False, True):
+                if (change := then.get((setting.key, whole_space))) and not change.is_reset:
+                    return setting, change.value, "space" if whole_space else "channel"
+            return setting, self.value(setting, NOWHERE), self.source(setting, NOWHERE)
+
+        return list(map(resolved, self.changeable.values()))
 
     async def previous(self, setting: Setting, place: Place, scope: Scope) -> table.Change | None:
         """The change before the one that stands."""

@@ -50,7 +50,7 @@ async def show_log(ctx: Ctx) -> str:
             time=f"{change.time.astimezone(ctx.chat.zone):%Y-%m-%d %H:%M}",
             name=change.author,
             key=code(change.key),
-            value=fixed("reset") if change.is_reset else _shown(change.value, 80),
+            value=fixed("reset") if change.is_reset else shown(change.value, 80),
             scope="space" if change.whole_space else "channel",
         )
         for change in await ctx.runtime.settings.changes(ctx.place, LOG_LENGTH)
@@ -82,11 +82,11 @@ def _confirm(ctx: Ctx, setting: Setting, scope: Scope) -> Fixed:
 
 def _describe(ctx: Ctx, setting: Setting, length: int = 200) -> Fixed:
     settings = ctx.runtime.settings
-    value, source = _shown(settings.value(setting, ctx.place), length), settings.source(setting, ctx.place)
+    value, source = shown(settings.value(setting, ctx.place), length), settings.source(setting, ctx.place)
     return fixed("{key} = {value} ({source})", key=code(setting.key), value=value, source=source)
 
 
-def _shown(value: Any, length: int) -> Fixed:
+def shown(value: Any, length: int) -> Fixed:
     if isinstance(value, list | tuple | set | frozenset):
         value = ", ".join(map(str, value))
     text = str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

@@ -33,11 +33,11 @@ async def accept(db: Database, event: Event, now: float) -> Received | None:
     key = key_of(event)
     statements = [
         sql(
-            "INSERT INTO inbox (key, platform, author, event, received) VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO inbox (key, platform, place, event, received) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING RETURNING id",
             key,
             event.place.platform,
-            event.author and event.author.key,
+            event.place.key,
             _EVENT.dump_json(event).decode(),
             now,
         )
@@ -76,4 +76,4 @@ def forgive_tries(platform: str) -> Statement:
 
 
 def done(receipt: int) -> Statement:
-    return sql("UPDATE inbox SET event = NULL, author = NULL WHERE id = ?", receipt)
+    return sql("UPDATE inbox SET event = NULL WHERE id = ?", receipt)
