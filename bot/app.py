@@ -38,6 +38,7 @@ class App:
         loaded = [commands.plugin, *load_plugins(config, *plugins)]
         self.runtime = Runtime(config, secrets, adapters, loaded, providers)
         self.dispatcher = Intake(self.runtime)
+        self.runtime.scheduler.serves = self.dispatcher.access.serves
         self.connections: list[asyncio.Task[None]] = []
 
     @asynccontextmanager

@@ -61,6 +61,7 @@ class Runtime:
         self.door = Door(self)
         self.agent = Agent(self)
         self.scheduler = Scheduler(self)
+        self.plugins.extend(self.model.registry)
 
     def store(self, owner: str, place: Place) -> Store:
         return Store(self.db, self.clock, owner, place, place.channel_key)

@@ -49,7 +49,8 @@ async def _first(db: Database, condition: str, *parameters: object) -> Traced | 
 
 async def _select(db: Database, condition: str, parameters: tuple[object, ...], limit: int) -> list[Traced]:
     rows = await db.read(
-        f"SELECT place, key, received, trace FROM inbox WHERE trace IS NOT NULL AND {condition} ORDER BY id DESC LIMIT ?",
+        f"SELECT place, key, received, trace FROM inbox WHERE trace IS NOT NULL AND {condition} "
+        "ORDER BY id DESC LIMIT ?",
         *parameters,
         limit,
     )
