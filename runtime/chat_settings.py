@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from townhall.runtime.i18n import language_code, language_names
 from townhall.runtime.patterns import Pattern
-from townhall.runtime.scopes import PerChannel
+from townhall.runtime.scopes import AddsUp, OwnerOnly, PerChannel
 from townhall.runtime.section import Section
 
 QueueMode = Literal["collect", "followup", "steer", "interrupt"]
@@ -38,6 +38,17 @@ class ChatSettings(Section):
     timezone: PerChannel[Annotated[str, AfterValidator(_zone_name)]] = Field(
         "UTC", description="The zone that times are read and shown in."
     )
+    queue: PerChannel[QueueMode] = Field("collect", description="What a message does while a reply is being written.")
+    stream: PerChannel[bool] = Field(True, description="Show a slow reply block by block, as each one is checked.")
+    thinking: PerChannel[Literal["off", "low", "medium", "high"]] = Field(
+        "low", description="How hard the model thinks before it answers."
+    )
+    show_reasoning: OwnerOnly[bool] = Field(False, description="Post the model's reasoning before its answer.")
+    verbosity: PerChannel[Verbosity] = Field(
+        "off", description="`on` posts a line for each tool call, and `full` its output too."
+    )
+    tools: PerChannel[tuple[str, ...]] = Field(("*",), description="Globs for the tools that the agent may use.")
+    deny_tools: PerChannel[AddsUp[str]] = Field((), description="Globs for tools that it may not, whatever `tools` says.")
 
     @property
     def zone(self) -> ZoneInfo:

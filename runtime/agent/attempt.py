@@ -2,76 +2,202 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
-
-from townhall.runtime.agent.events import AgentEnd
+from townhall.runtime.agent.answer import is_silent, repeats
+from townhall.runtime.agent.compaction import Compactor, context_limit
+from townhall.runtime.agent.events import AgentEnd, AgentStart, LlmInput, LlmOutput
 from townhall.runtime.agent.history import History
-from townhall.runtime.agent.prompt import answer_in, system_prompt
-from townhall.runtime.agent.run import Run, RunResult
-from townhall.runtime.errors import UserError
+from townhall.runtime.agent.question import is_readable, read_steering
+from townhall.runtime.agent.redaction import redacted
+from townhall.runtime.agent.repair import BYTES_PER_TOKEN, LEFT_OUT, fitted, repaired, rewritten, tokens_in
+from townhall.runtime.agent.reply import Reply
+from townhall.runtime.agent.run import Run, RunFailed
+from townhall.runtime.agent.stream import MessageStarted, PartialReply, ReasoningEnded, ReasoningStreamed
+from townhall.runtime.agent.toolbox import MESSAGE_TOOL, Toolbox
 from townhall.runtime.i18n import fixed
-from townhall.runtime.models.types import ModelRequest, Text, ToolCall, ToolResult, Turn, Usage
+from townhall.runtime.models.types import (
+    Block,
+    Delta,
+    ModelError,
+    ModelRequest,
+    ModelResult,
+    OnDelta,
+    Payer,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    Turn,
+)
 from townhall.runtime.outgoing import Outgoing
-from townhall.runtime.plugin.context import Origin
-from townhall.runtime.plugin.hooks import Cancel
-from townhall.runtime.plugin.tools import Tool
-from townhall.runtime.section import explain
+from townhall.runtime.plugin.hooks import Cancel, run_chain
+from townhall.runtime.text import escape, shorten
 
 if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Origin
     from townhall.runtime.runtime import Runtime
 
-log = logging.getLogger(__name__)
+Generate = Callable[[ModelRequest, str, Payer, OnDelta], Awaitable[ModelResult]]
+"""How the model's next message is fetched. The two runtimes differ in nothing else."""
+
+OVERFLOW_TRIES = 3
+TOOL_RESULT_SHARE = 0.3
 
 
-async def write_reply(runtime: Runtime, run: Run, origin: Origin, history: History) -> RunResult:
-    """The result's reply has been through `agent_end`, but not the gate."""
-    config, chat = runtime.config.agent, runtime.settings.chat(origin.place)
-    tools = runtime.plugins.tools(origin) if runtime.model.can("tools", chat.model) else {}
-    system, specs = system_prompt(origin.place, chat), tuple(tool.spec for tool in tools.values())
-    usage, cost = Usage(), 0.0
-    for _ in range(config.max_steps):
-        turns = history.turns(config.context_tokens)
-        request = ModelRequest(
-            turns, system, specs, max_tokens=config.max_tokens, thinking="low", session=run.request.session
+class Attempt:
+    def __init__(
+        self, runtime: Runtime, run: Run, origin: Origin, history: History, reply: Reply, start: AgentStart
+    ) -> None:
+        self._runtime, self._run, self._origin = runtime, run, origin
+        self._history, self._reply, self._start = history, reply, start
+        self._chat, self._config = history.wording.chat, runtime.config.agent
+        limit = context_limit(runtime, start.model)
+        result_bytes = int(limit * TOOL_RESULT_SHARE) * BYTES_PER_TOKEN
+        self.toolbox = Toolbox(runtime, run, origin, reply, start.model, result_bytes)
+        options = run.request.options
+        self._frame = ModelRequest(
+            (),
+            start.system,
+            self.toolbox.specs,
+            max_tokens=self._config.max_tokens,
+            thinking=options.thinking or self._chat.thinking,
+            session=run.request.session if options.remember else "",
         )
-        result = await runtime.model.generate(request, chat.model, origin.payer("reply"))
-        usage, cost = usage + result.usage, cost + result.cost
-        if calls := [block for block in result.content if isinstance(block, ToolCall)]:
-            history.add(
-                Turn("assistant", tuple(b for b in result.content if not isinstance(b, Text) or b.text.strip()))
-            )
+        self.room = max(limit - self._frame.tokens - 1, limit // 4)
+        """The tokens that are left for turns."""
+        self.compactor = Compactor(runtime, run, origin, history, self.toolbox, start.model, self._frame)
+        self._turns: tuple[Turn, ...] = ()
+        self._may_compact = True
+        self._is_reasoning = False
+        self._partial = ""
+
+    async def answer(self, generate: Generate) -> AgentEnd:
+        """The reply has been through the `agent_end` hooks that may change it, but not through the gate."""
+        run, history = self._run, self._history
+        for _ in range(self._config.max_steps):
+            if run.so_far.cost >= self._config.max_usd:
+                raise RunFailed("cost", fixed("That was getting too costly, so I stopped."))
+            result = await self._next_message(generate)
+            if calls := [block for block in result.content if isinstance(block, ToolCall)]:
+                history.show(Turn("assistant", result.content))
+                await self._use_tools(calls)
+                continue
+            draft = AgentEnd(Outgoing(self._final_text(result)), self._turns, self._start.messages)
+            changers = [bound for bound in self._runtime.plugins.hooks("agent_end", self._origin) if not bound[0].observes]
+            end = await run_chain(changers, draft)
+            if run.injected is None:
+                return replace(draft, reply=Outgoing("")) if isinstance(end, Cancel) else end
+            self._reply.discard_draft()
+            history.show(Turn.assistant(draft.text or "…"))
+            history.show(Turn.user(run.injected))
+            run.injected = None
+        raise RunFailed("steps", fixed("That took too many steps, so I stopped."))
+
+    def _final_text(self, result: ModelResult) -> str:
+        text, toolbox, sent = self._reply.draft, self.toolbox, self._run.tool_sent
+        if MESSAGE_TOOL in toolbox.succeeded or is_silent(result.text) or any(repeats(text, each) for each in sent):
+            return ""
+        if text or sent or toolbox.warning(has_answer=False):
+            return text
+        if toolbox.succeeded:
+            return fixed("Done.")
+        raise RunFailed("empty", fixed("I have no answer to that. Try putting it another way."))
+
+    async def _next_message(self, generate: Generate) -> ModelResult:
+        """Only the model call is tried again, so no tool runs twice."""
+        overflows = 0
+        while True:
+            request = await self._request()
+            try:
+                return await self._stream(generate, request)
+            except ModelError as error:
+                if error.kind == "overflow" and (overflows := overflows + 1) <= OVERFLOW_TRIES:
+                    self.room, self._may_compact = tokens_in(*request.turns) * 2 // 3, overflows == 1
+                elif error.kind != "bad_request" or not self._history.simplify():
+                    if error.kind in ("overflow", "bad_request"):
+                        self._history.forget_unsaved()
+                    raise
+
+    async def _request(self) -> ModelRequest:
+        history = self._history
+        turns = self._readable(history.turns())
+        if tokens_in(*turns) > self.room:
+            if self._may_compact:
+                self._may_compact = await self.compactor.compact(self.room, self.room // 3)
+            history.drop_reasoning()
+            current = len(self._readable(history.turns(history.present)))
+            turns = fitted(self._readable(history.turns()), self.room, current=current)
+        self._turns = turns
+        return replace(self._frame, turns=turns)
+
+    def _readable(self, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+        """The history may have been made with another model, or with tools."""
+
+        def readable(block: Block) -> Block | None:
+            if isinstance(block, ToolCall | ToolResult):
+                return block if self._frame.tools or self._history.has_called else None
+            return block if is_readable(self._runtime, self._start.model, block) else LEFT_OUT
+
+        if all(readable(block) is block for turn in turns for block in turn.content):
+            return turns
+        return repaired(rewritten(turn, readable) for turn in turns)
+
+    async def _stream(self, generate: Generate, request: ModelRequest) -> ModelResult:
+        run, model, fire = self._run, self._start.model, self._runtime.plugins.fire
+        await fire("llm_input", self._origin, LlmInput(request, model))
+        await self._on_delta(Delta("restart"))
+        result = await generate(request, model, self._origin.payer("reply"), self._on_delta)
+        await self._end_reasoning()
+        run.count(result)
+        run.so_far = replace(run.so_far, model=result.model, last_usage=result.usage, stop_reason=result.stop_reason)
+        self._reply.end_message(result.text)
+        await fire("llm_output", self._origin, LlmOutput(result))
+        thoughts = " ".join(block.text for block in result.content if isinstance(block, Reasoning)).strip()
+        if thoughts and self._chat.show_reasoning:
+            await self._reply.note(f"> 💭 {escape(shorten(redacted(self._runtime, thoughts), 1500))}")
+        return result
+
+    async def _on_delta(self, delta: Delta) -> None:
+        run, reply = self._run, self._reply
+        if delta.kind == "reasoning":
+            self._is_reasoning = True
+            return await run.emit(ReasoningStreamed(delta.text))
+        await self._end_reasoning()
+        if delta.kind == "restart":
+            reply.start_message()
+            self._partial = ""
+            return await run.emit(MessageStarted())
+        reply.write(delta.text)
+        if run.request.options.subscriber and (partial := reply.message_so_far) not in ("", self._partial):
+            self._partial = partial
+            await run.emit(PartialReply(redacted(self._runtime, partial)))
+        return None
+
+    async def _end_reasoning(self) -> None:
+        if self._is_reasoning:
+            self._is_reasoning = False
+            await self._run.emit(ReasoningEnded())
+
+    async def _use_tools(self, calls: list[ToolCall]) -> None:
+        """A call is committed before it starts and its result when it ends, so a crash repeats neither."""
+        history, steering = self._history, list[Run]()
+        for call in calls:
+            if steering:
+                history.show(Turn("user", (ToolResult(call.id, "Skipped: a new message came.", is_error=True),)))
+                continue
+            history.store(Turn("assistant", (call,)))
             await history.save()
-            for call in calls:
-                history.add(Turn("user", (await _run_tool(runtime, origin, tools.get(call.name), call),)))
-                await history.save()
-            continue
-        end = await runtime.plugins.fire("agent_end", origin, AgentEnd(Outgoing(answer_in(result.text)), turns))
-        if run.injected is None:
-            return RunResult(Outgoing("") if isinstance(end, Cancel) else end.reply, result.model, usage, cost)
-        history.add(Turn.assistant(result.text.strip() or "…"), Turn.user(run.injected))
-        run.injected = None
-    notice = Outgoing(fixed("That took too many steps, so I stopped."))
-    return RunResult(notice, result.model, usage, cost, error="steps")
-
-
-async def _run_tool(runtime: Runtime, origin: Origin, tool: Tool | None, call: ToolCall) -> ToolResult:
-    try:
-        if tool is None:
-            raise UserError(f"There is no tool {call.name}.")
-        ctx = runtime.plugins.context(tool.plugin, origin)
-        if tool.right and not await ctx.has(tool.right):
-            raise UserError("The person who asked may not use this tool.")
-        async with asyncio.timeout(tool.timeout):
-            returned = await tool.bind(call.arguments)(ctx)
-        return ToolResult(call.id, str(returned or "").strip() or "Done.")
-    except UserError as error:
-        return ToolResult(call.id, error.text, is_error=True)
-    except ValidationError as error:
-        return ToolResult(call.id, explain(error), is_error=True)
-    except Exception:
-        log.exception("The tool %s failed", call.name)
-        return ToolResult(call.id, "The tool failed.", is_error=True)
+            result = await self.toolbox.call(call)
+            history.show(turn := Turn("user", (result,)))
+            if call.name == MESSAGE_TOOL and result.is_error:
+                history.take_back_stored()
+            else:
+                history.store(turn)
+            await history.save()
+            await self.toolbox.report(call, result)
+            steering = await self._runtime.agent.take_steering(self._run)
+        if steering:
+            question = await read_steering(self._runtime, steering, self._origin, self._start)
+            question.add_to(history, self._runtime, self.room)

@@ -1,14 +1,20 @@
-"""One run's view of its session, and what it adds to it."""
+"""One run's view of its session, and what it adds to it.
+
+The view holds more than is stored. Reasoning is valid only within its tool loop, and drafts have not passed the gate.
+"""
 
 from __future__ import annotations
 
-import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from townhall.runtime.agent.prompt import line_for
+from townhall.runtime.agent.events import Addition
+from townhall.runtime.agent.prompt import Wording
+from townhall.runtime.agent.repair import LEFT_OUT, repaired, rewritten, tokens_in
 from townhall.runtime.agent.run import Run
-from townhall.runtime.chat import Message
-from townhall.runtime.models.types import ModelRequest, Text, ToolCall, ToolResult, Turn
+from townhall.runtime.chat import Message, Quote
+from townhall.runtime.models.types import Block, Media, Reasoning, Text, ToolCall, Turn
 from townhall.runtime.store import turns as table
 from townhall.runtime.store.database import Statement
 from townhall.runtime.store.turns import Entry
@@ -22,59 +28,118 @@ CONTEXT_MESSAGES = 50
 class History:
     def __init__(self, runtime: Runtime, run: Run) -> None:
         self._runtime, self._run = runtime, run
-        self._entries: list[Entry] = []
-        self._unsaved: list[Entry] = []
-
-    async def open(self) -> bool:
-        """Load the session and add the question. False means that the question has been deleted."""
-        request = self._run.request
-        stored = await table.load(
-            self._runtime.db, request.session, request.place, request.message_id, CONTEXT_MESSAGES + 1
+        request = run.request
+        is_group = not request.place.is_dm and request.session == request.place.key
+        self.wording = Wording(runtime.settings.chat(request.place), is_group)
+        self.past: list[Entry] = []
+        """What earlier runs stored."""
+        self.present: list[Entry] = []
+        self._writer = table.Writer(
+            request.session, run.id, request.asker.key if request.asker else "", runtime.clock.time()
         )
-        self._entries = stored.entries
-        if stored.last_run == self._run.id:
-            return True
-        self.add(*(stored.unread if request.message_id else [Turn.user(request.text)]))
-        return bool(self._unsaved)
+        self._unsaved: list[Statement] = []
+        self._read: list[Statement] = []
 
-    def add(self, *entries: Entry) -> None:
-        self._entries += entries
-        self._unsaved += entries
+    async def load(self, asked: Sequence[str]) -> list[Message]:
+        """Returns the unread messages. `present` is not empty afterwards only if a crash cut this run short."""
+        request = self._run.request
+        if not request.options.remember:
+            return []
+        entries, unread = await table.load(self._runtime.db, request.session, request.place, asked, CONTEXT_MESSAGES)
+        for entry in entries:
+            is_own = entry.run == self._run.id and entry.kind != "summary"
+            (self.present if is_own or self.present else self.past).append(entry)
+        if last := next((message for message in reversed(unread) if message.id in asked), None):
+            self._read = [table.mark_read(request.session, last)]
+        return unread
 
-    def turns(self, max_tokens: int) -> tuple[Turn, ...]:
-        """The newest exchanges that fit, as a request that a provider will take."""
-        turns = _merged(_with_results([_as_turn(entry) for entry in self._entries]))
-        starts = [i for i, turn in enumerate(turns) if turn.role == "user" and isinstance(turn.content[0], Text)]
-        fitting = (i for i in starts if ModelRequest(turns[i:]).tokens <= max_tokens)
-        return turns[next(fitting, starts[-1]) :]
+    @property
+    def messages(self) -> list[Message]:
+        return [entry.content for entry in self.present if isinstance(entry.content, Message)]
+
+    @property
+    def has_called(self) -> bool:
+        """Whether the model has called a tool in this run."""
+        return any(isinstance(block, ToolCall) for entry in self.present for block in self.turn_of(entry).content)
+
+    def turn_of(self, entry: Entry) -> Turn:
+        said = entry.content
+        return Turn.user(self.wording.message(said)) if isinstance(said, Message) else said
+
+    def turns(self, entries: Sequence[Entry] | None = None) -> tuple[Turn, ...]:
+        return repaired(map(self.turn_of, [*self.past, *self.present] if entries is None else entries))
+
+    def tokens(self, entries: Sequence[Entry]) -> int:
+        return tokens_in(*map(self.turn_of, entries))
+
+    def newest(self, entries: Sequence[Entry], tokens: int) -> list[Entry]:
+        """As many of the last entries as fit."""
+        start = len(entries)
+        while start and (tokens := tokens - self.tokens([entries[start - 1]])) >= 0:
+            start -= 1
+        return list(entries[start:])
+
+    def add(self, content: Message | Turn) -> None:
+        self.show(content)
+        self.store(content)
+
+    def show(self, content: Message | Turn) -> None:
+        self.present.append(Entry(content))
+
+    def store(self, content: Message | Turn) -> None:
+        self._unsaved.append(self._writer.append(Entry(content)))
+
+    def take_back_stored(self) -> None:
+        self._unsaved.append(self._writer.take_back_newest())
+
+    def add_derived(self, addition: Addition, asked: Sequence[Message], quote: Quote | None = None) -> None:
+        sources = [(message.place, message.id) for message in (*addition.sources, *asked)]
+        if quote and not quote.author.is_bot:
+            sources.append((self._run.request.place, quote.id))
+        entry = Entry(Turn("user", addition.content), "addition")
+        self.present.append(entry)
+        self._unsaved += self._writer.derive(entry, sources, addition.about)
+
+    async def replace_oldest(self, count: int, summary: str) -> None:
+        entry = Entry(Turn.user(summary), "summary")
+        statements = self._writer.compact(self.past[:count], entry)
+        self.past[:count] = [entry]
+        self.drop_reasoning()
+        await self._runtime.db.write(*statements)
+
+    def drop_reasoning(self) -> None:
+        """Providers refuse reasoning once anything before it has changed."""
+        self.present = _changed(self.present, lambda block: None if isinstance(block, Reasoning) else block)
+
+    def simplify(self) -> bool:
+        """After a provider refused the request: give up all that is not text, for good. False if there was none."""
+        suspects = [entry for entry in self.past if not _is_text(entry)]
+        before = self.past + self.present
+        self.past = [entry for entry in self.past if _is_text(entry)]
+        self.present = _changed(self.present, lambda block: LEFT_OUT if isinstance(block, Media) else block)
+        self.drop_reasoning()
+        self._unsaved += [*map(table.drop, suspects), self._writer.drop_additions()]
+        return before != self.past + self.present
+
+    def forget_unsaved(self) -> None:
+        """The messages still count as read, so that they do not come back as context."""
+        self._unsaved = []
 
     def take_unsaved(self) -> list[Statement]:
-        request, now = self._run.request, self._runtime.clock.time()
-        entries, self._unsaved = self._unsaved, []
-        statements = [table.append(request.session, self._run.id, request.asker, entry, now) for entry in entries]
-        if times := [entry.time.timestamp() for entry in entries if isinstance(entry, Message)]:
-            statements.append(table.mark_read(request.session, max(times)))
-        return statements
+        statements, self._unsaved, self._read = [*self._unsaved, *self._read], [], []
+        return statements if self._run.request.options.remember else []
 
     async def save(self) -> None:
-        await self._runtime.db.write(*self.take_unsaved())
+        if statements := self.take_unsaved():
+            await self._runtime.db.write(*statements)
 
 
-def _as_turn(entry: Entry) -> Turn:
-    return Turn.user(line_for(entry)) if isinstance(entry, Message) else entry
+def _changed(entries: list[Entry], change: Callable[[Block], Block | None]) -> list[Entry]:
+    return [
+        replace(entry, content=rewritten(entry.content, change)) if isinstance(entry.content, Turn) else entry
+        for entry in entries
+    ]
 
 
-def _with_results(turns: list[Turn]) -> list[Turn]:
-    """Give a result to each tool call that a stop or a crash left without one."""
-    answered = {block.call_id for turn in turns for block in turn.content if isinstance(block, ToolResult)}
-    mended = []
-    for turn in turns:
-        mended.append(turn)
-        if lost := [block.id for block in turn.content if isinstance(block, ToolCall) and block.id not in answered]:
-            mended.append(Turn("user", tuple(ToolResult(call, "outcome unknown", is_error=True) for call in lost)))
-    return mended
-
-
-def _merged(turns: list[Turn]) -> tuple[Turn, ...]:
-    groups = itertools.groupby(turns, key=lambda turn: turn.role)
-    return tuple(Turn(role, tuple(block for turn in group for block in turn.content)) for role, group in groups)
+def _is_text(entry: Entry) -> bool:
+    return isinstance(entry.content, Message) or all(isinstance(block, Text) for block in entry.content.content)

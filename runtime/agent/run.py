@@ -6,16 +6,17 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from townhall.runtime.chat import Member, Place, Quote
 from townhall.runtime.chat_settings import QueueMode, Verbosity
-from townhall.runtime.models.types import Media, StopReason, Thinking, Usage
+from townhall.runtime.models.types import Media, ModelResult, StopReason, Thinking, Usage
 from townhall.runtime.outgoing import Outgoing, Sent
+from townhall.runtime.text import Fixed
 
 if TYPE_CHECKING:
-    from townhall.runtime.agent.stream import RunEvent, Subscriber
+    from townhall.runtime.agent.stream import RunEnded, RunEvent, Subscriber
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,8 @@ class RunRequest:
     options: RunOptions = field(default_factory=RunOptions)
     parent: str = ""
     """The session that started this run, and that stops it too."""
+    compacts: bool = False
+    """Compact the session's history, and answer nothing."""
 
     @property
     def session(self) -> str:
@@ -91,7 +94,7 @@ class RunResult:
     usage: Usage = field(default_factory=Usage)
     cost: float = 0.0
     error: str | None = None
-    """A `ModelError`'s kind, or "aborted", "timeout", "steps", "cost", "held_back", "busy" or "failed"."""
+    """A `ModelError`'s kind, or "aborted", "timeout", "steps", "cost", "empty", "held_back", "busy" or "failed"."""
     last_usage: Usage = field(default_factory=Usage)
     """That of the last model call, which tells how large the context is."""
     stop_reason: StopReason = "end"
@@ -99,6 +102,8 @@ class RunResult:
     seconds: float = 0.0
     tool_sent: tuple[str, ...] = ()
     """What tools posted in the place during the run."""
+    notes: tuple[str, ...] = ()
+    """What was shown beside the reply: tools' lines, reasoning, and a warning of a failed tool."""
     sent: Sent | None = None
     """The messages that the reply became."""
 
@@ -111,6 +116,12 @@ class RunResult:
         return self.error == "aborted"
 
 
+class RunFailed(Exception):
+    def __init__(self, kind: str, notice: Fixed) -> None:
+        super().__init__(kind)
+        self.kind, self.notice = kind, notice
+
+
 class Run:
     """Await it for its result. Cancelling that wait does not stop it; `abort` does."""
 
@@ -120,7 +131,9 @@ class Run:
         self.id = secrets.token_hex(8) if request.receipt is None else f"inbox-{request.receipt}"
         self.result: asyncio.Future[RunResult] = asyncio.get_running_loop().create_future()
         self.state: RunState = "queued"
-        self.is_aborted = False
+        self.failure: Exception | None = None
+        """What has stopped the run from outside."""
+        self.so_far = RunResult(Outgoing(""))
         self.merged: list[Run] = []
         """Later runs whose messages this one has taken on. They end with it."""
         self.tool_sent: list[str] = []
@@ -139,14 +152,42 @@ class Run:
         await asyncio.wait([self.result], timeout=timeout)
         return self.result.done()
 
+    @property
+    def is_aborted(self) -> bool:
+        return isinstance(self.failure, RunFailed) and self.failure.kind == "aborted"
+
     def abort(self) -> None:
-        if self.is_aborted or self.state in ("finishing", "ended"):
-            return
-        self.is_aborted = True
+        if self.fail(RunFailed("aborted", Fixed(""))):
+            for callback in self.on_abort:
+                callback()
+
+    def fail(self, error: Exception) -> bool:
+        """Cut the work short. False if it is too late for that."""
+        if self.failure or self.state in ("finishing", "ended"):
+            return False
+        self.failure = error
         if self.working and not self.working.expired():
             self.working.reschedule(0)
-        for callback in self.on_abort:
-            callback()
+        return True
+
+    def start(self, timeout: float) -> None:
+        """The deadline counts from when the run has its slot."""
+        if self.failure:
+            raise self.failure
+        assert self.working
+        self.state = "streaming"
+        self.working.reschedule(asyncio.get_running_loop().time() + timeout)
+
+    def count(self, result: ModelResult) -> None:
+        self.so_far = replace(self.so_far, usage=self.so_far.usage + result.usage, cost=self.so_far.cost + result.cost)
+
+    async def end(self, event: RunEnded) -> None:
+        if self.state != "ended":
+            self.state = "ended"
+            try:
+                await self.emit(event)
+            finally:
+                self.result.set_result(event.result)
 
     def inject(self, text: str) -> bool:
         if self._revisions == MOST_REVISIONS or not text.strip():

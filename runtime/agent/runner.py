@@ -1,54 +1,81 @@
-"""`runtime.agent`: the one way to run the agent. Each session runs one turn at a time, in order."""
+"""`runtime.agent`: the queues. Each session runs one turn at a time, in order."""
 
 from __future__ import annotations
 
 import asyncio
-import logging
-from dataclasses import replace
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from townhall.runtime.agent.attempt import write_reply
-from townhall.runtime.agent.history import History
-from townhall.runtime.agent.notices import notice_for
-from townhall.runtime.agent.run import Run, RunRequest, RunResult
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.agent.approval import ToolApprovals
+from townhall.runtime.agent.execution import Execution
+from townhall.runtime.agent.notices import Notices
+from townhall.runtime.agent.run import Lane, Run, RunFailed, RunRequest, RunResult
 from townhall.runtime.agent.stream import RunEnded
-from townhall.runtime.delivery.door import held_back_notice
-from townhall.runtime.delivery.typing_sign import typing_sign
-from townhall.runtime.models.types import ModelError, Turn
-from townhall.runtime.outgoing import Outgoing
-from townhall.runtime.plugin.context import Origin
-from townhall.runtime.plugin.hooks import Cancel
-from townhall.runtime.store import inbox, turns
-from townhall.runtime.tasks import Lanes
+from townhall.runtime.chat_settings import QueueMode
+from townhall.runtime.errors import SetupError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.rights import Right
+from townhall.runtime.store import partial_replies, turns
+from townhall.runtime.text import Fixed
 
 if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
 
-log = logging.getLogger(__name__)
-
-_SILENCE = Outgoing("")
+SUBAGENT_SLOTS, CRON_SLOTS = 8, 1
+RESET_SECONDS = 15
 
 
 class Agent:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._lanes = Lanes(runtime.tasks, self._serve)
-        self._slots = asyncio.Semaphore(runtime.config.limits.concurrent_runs)
+        self.approvals, self.notices = ToolApprovals(runtime), Notices(runtime)
+        self._queues: dict[str, list[Run]] = {}
+        """Each busy session's active run, then those that wait."""
+        sizes: dict[Lane, int] = {
+            "chat": runtime.config.limits.concurrent_runs,
+            "subagent": SUBAGENT_SLOTS,
+            "cron": CRON_SLOTS,
+        }
+        self._slots = {lane: asyncio.Semaphore(size) for lane, size in sizes.items()}
+
+    async def recover(self) -> None:
+        """Check the runtime, and take back the replies that an earlier process left half written."""
+        if self._runtime.config.agent.runtime == "csdk":
+            self._check_sdk()
+        for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
+            if sent.place.platform in self._runtime.adapters:
+                await self._runtime.outbox.withdraw(sent, also=[partial_replies.drop(run)])
 
     def submit(self, request: RunRequest) -> Run:
         run = Run(request)
-        self._lanes.put(request.session, run)
+        queue = self._queues.setdefault(request.session, [])
+        queue.append(run)
+        if len(queue) == 1:
+            self._runtime.tasks.spawn(self._drain(request.session))
+            return run
+        run.on_abort.append(lambda: self._end_if_waiting(run))
+        if self._mode(request) == "interrupt":
+            self._runtime.tasks.spawn(self._interrupt(run, queue[:-1]))
+        if len(queue) > 1 + self._runtime.config.agent.max_queued:
+            self._make_room(queue)
         return run
 
     async def run(self, request: RunRequest) -> RunResult:
-        return await asyncio.shield(self.submit(request).result)
+        return await self.submit(request)
 
-    def runs(self, session: str) -> tuple[Run, ...]:
-        """The session's running turn, then those that wait."""
-        return self._lanes.items(session)
+    def runs(self, session: str | None = None) -> tuple[Run, ...]:
+        """A session's running turn, then those that wait; or those of all sessions."""
+        queues = self._queues.values() if session is None else [self._queues.get(session, [])]
+        return tuple(each for queue in queues for run in queue for each in (run, *run.merged) if each.state != "ended")
 
     def children(self, session: str) -> tuple[Run, ...]:
-        return tuple(run for lane in self._lanes._lanes.values() for run in lane if run.request.parent == session)
+        """The runs that a session has started, and that those have."""
+        everything, found, sessions = self.runs(), dict[Run, None](), {session}
+        while new := [run for run in everything if run.request.parent in sessions and run not in found]:
+            found |= dict.fromkeys(new)
+            sessions |= {run.request.session for run in new}
+        return tuple(found)
 
     def abort(self, session: str) -> tuple[Run, ...]:
         runs = (*self.runs(session), *self.children(session))
@@ -57,61 +84,109 @@ class Agent:
         return runs
 
     async def wait(self, session: str, timeout: float | None) -> bool:
-        return all([await run.wait(timeout) for run in self.runs(session)])
-
-    async def recover(self) -> None:
-        """Take back the replies that an earlier process left half written."""
+        return await _end_within(self.runs(session), timeout)
 
     async def reset(self, session: str) -> bool:
-        """Stop the session's runs, and forget its conversation."""
-        self.abort(session)
-        if ended := await self.wait(session, 15):
-            await self._runtime.db.write(turns.clear(session), turns.mark_read(session, self._runtime.clock.time()))
+        """Stop the session's runs and forget its conversation, unless one of them will not end."""
+        if ended := await _end_within(self.abort(session), RESET_SECONDS):
+            await self._runtime.db.write(*turns.clear(session))
         return ended
 
-    async def _serve(self, run: Run) -> None:
-        runtime, request = self._runtime, run.request
-        runtime.speak_for(request.place)
-        history = History(runtime, run)
-        adapter = runtime.adapters.get(request.place.platform) if request.options.deliver else None
-        try:
-            with typing_sign(runtime.tasks, adapter, request.place):
-                result = await self._outcome(run, history)
-            finished = [*history.take_unsaved(), *([] if request.receipt is None else [inbox.done(request.receipt)])]
-            if request.options.deliver:
-                reply = replace(result.reply, reply_to="" if request.place.is_dm else request.message_id)
-                await runtime.outbox.post(request.place, reply, also=finished)
-            else:
-                await runtime.db.write(*finished)
-            await run.emit(RunEnded(result))
-            run.result.set_result(result)
-        finally:
-            run.result.cancel()
+    async def take_steering(self, active: Run) -> list[Run]:
+        """The waiting runs that may steer `active`. They are part of it from here on."""
+        queue = self._queues[active.request.session]
+        steering = [run for run in queue[1:] if self._mode(run.request) == "steer" and await self._may_redirect(run, active)]
+        steering = [run for run in steering if run in queue]
+        for run in steering:
+            self._merge(run, active, queue)
+        return steering
 
-    async def _outcome(self, run: Run, history: History) -> RunResult:
+    async def _drain(self, session: str) -> None:
+        queue = self._queues[session]
         try:
-            async with asyncio.timeout(0 if run.is_aborted else self._runtime.config.agent.timeout) as run.working:
-                async with self._slots:
-                    return await self._checked_reply(run, history)
+            while queue:
+                run = queue[0]
+                while len(queue) > 1 and self._is_collected(queue[1].request, run.request):
+                    self._merge(queue[1], run, queue)
+                await self._execute(run)
+                queue.pop(0)
+        finally:
+            # Only a shutdown leaves any. Those from a chat are still in the inbox, for the next start.
+            for run in self.runs(session):
+                run.result.cancel()
+            del self._queues[session]
+
+    async def _execute(self, run: Run) -> None:
+        # A child must not wait for a slot that its parent holds.
+        lane = "subagent" if run.request.parent else run.request.options.lane
+        try:
+            await Execution(self._runtime, run).carry_out(self._slots[lane])
         except Exception as error:
-            if run.is_aborted:
-                return RunResult(_SILENCE, error="aborted")
-            known = isinstance(error, ModelError | TimeoutError)
-            log.error("A run in %s failed: %r", run.request.place.key, error, exc_info=not known)
-            return RunResult(Outgoing(notice_for(error)), error=getattr(error, "kind", "failed"))
-        finally:
-            run.working = None
+            result = self.notices.failure(run.request, error)
+            for each in (run, *run.merged):
+                await each.end(RunEnded(result))
 
-    async def _checked_reply(self, run: Run, history: History) -> RunResult:
-        if not await history.open():
-            return RunResult(_SILENCE)
-        origin = Origin(run.request.place, run.request.asker, run.id, run=run)
-        result = await write_reply(self._runtime, run, origin, history)
-        if result.error or not result.text:
-            return result
-        checked = await self._runtime.door.check(origin, result.reply)
-        if isinstance(checked, Cancel):
-            return replace(result, reply=Outgoing(held_back_notice(checked)), error="held_back")
-        if checked.text.strip():
-            history.add(Turn.assistant(checked.text))
-        return replace(result, reply=checked)
+    def _mode(self, request: RunRequest) -> QueueMode:
+        return request.options.queue or (self._runtime.settings.chat(request.place).queue if request.message_id else "followup")
+
+    def _is_collected(self, later: RunRequest, first: RunRequest) -> bool:
+        is_alike = (later.asker, later.options, bool(later.message_id)) == (first.asker, first.options, bool(first.message_id))
+        return is_alike and self._mode(later) == "collect"
+
+    def _merge(self, run: Run, into: Run, queue: list[Run]) -> None:
+        queue.remove(run)
+        into.merged.append(run)
+        run.on_abort.append(into.abort)
+
+    async def _may_redirect(self, run: Run, other: Run) -> bool:
+        asker = run.request.asker
+        if asker == other.request.asker:
+            return True
+        try:
+            return asker is not None and Right.MODERATE in await self._runtime.authority.rights(run.request.place, asker)
+        except PlatformError:
+            return False
+
+    async def _interrupt(self, newest: Run, earlier: list[Run]) -> None:
+        """A moderator stops the running turn too, but others' waiting questions keep their place."""
+        active = earlier[0]
+        for run in earlier[1:]:
+            if run.request.asker == newest.request.asker:
+                run.abort()
+        if await self._may_redirect(newest, active):
+            active.abort()
+
+    def _make_room(self, queue: list[Run]) -> None:
+        """Whoever has most waiting loses their oldest, which the next turn still reads as context.
+
+        A member's only question is never dropped. Text is in no log, so there the newest is refused.
+        """
+        if not queue[-1].request.message_id:
+            dropped, notice = queue[-1], fixed("I have too much waiting here. Please try again in a minute.")
+        else:
+            from_chat = [run for run in queue[1:] if run.request.message_id]
+            [(asker, count)] = Counter(run.request.asker for run in from_chat).most_common(1)
+            if count == 1:
+                return
+            dropped, notice = next(run for run in from_chat if run.request.asker == asker), Fixed("")
+        dropped.fail(RunFailed("busy", notice))
+        self._end_if_waiting(dropped)
+
+    def _end_if_waiting(self, run: Run) -> None:
+        queue = self._queues.get(run.request.session, [])
+        if run in queue[1:]:
+            queue.remove(run)
+            self._runtime.tasks.spawn(self._execute(run))
+
+    def _check_sdk(self) -> None:
+        try:
+            from townhall.runtime.agent.csdk import check_setup
+        except ModuleNotFoundError:
+            raise SetupError('agent.runtime = "csdk" needs the Claude Agent SDK: pip install ".[csdk]"') from None
+        check_setup(self._runtime)
+
+
+async def _end_within(runs: tuple[Run, ...], timeout: float | None) -> bool:
+    if runs:
+        await asyncio.wait([run.result for run in runs], timeout=timeout)
+    return all(run.result.done() for run in runs)

@@ -39,7 +39,10 @@ class Door:
         checked = await self.check(origin, out)
         if isinstance(checked, Cancel):
             return None
-        return await self._runtime.outbox.post(origin.place, checked, only_for=only_for)
+        sent = await self._runtime.outbox.post(origin.place, checked, only_for=only_for)
+        if origin.run and origin.place == origin.run.request.place and not only_for:
+            origin.run.tool_sent.append(checked.text)
+        return sent
 
     async def edit(self, origin: Origin, sent: Sent, out: Outgoing) -> Sent | None:
         checked = await self.check(Origin(sent.place, origin.member, origin.event_id), out)

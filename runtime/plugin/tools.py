@@ -47,9 +47,9 @@ class Tool:
     def bind(self, arguments: dict[str, Any]) -> Callable[[Context[Any]], Awaitable[Any]]:
         """The call, ready to be made. Arguments that do not fit the signature are a `ValidationError`."""
         if self.schema is not None:
-            return lambda ctx: self.signature.function(ctx, arguments)
+            return lambda ctx: self.signature.call(self.timeout, ctx, arguments)
         typed = self.signature.validate(arguments)
-        return lambda ctx: self.signature.function(ctx, **typed)
+        return lambda ctx: self.signature.call(self.timeout, ctx, **typed)
 
     @cached_property
     def spec(self) -> ToolSpec:

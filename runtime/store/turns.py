@@ -2,79 +2,201 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from townhall.runtime.chat import Member, Message, Place
-from townhall.runtime.models.types import Block, Role, Turn
+from townhall.runtime.models.types import Block, Turn
 from townhall.runtime.store import messages
-from townhall.runtime.store.database import Database, Statement, sql
+from townhall.runtime.store.database import Database, Row, Statement, marks, sql
+
+log = logging.getLogger(__name__)
 
 _BLOCKS: TypeAdapter[tuple[Block, ...]] = TypeAdapter(
     tuple[Annotated[Block, Field(discriminator="type")], ...],
     config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"),
 )
-
-Entry = Message | Turn
-"""A logged message, which is part of a user turn, or a turn that is stored whole."""
+_NEWEST = "(SELECT max(id) FROM turns WHERE session = ?)"
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
-    entries: list[Entry]
-    last_run: str
-    unread: list[Message]
-    """What was said in the place since the session last read it, ending with the message asked for."""
+class Entry:
+    content: Message | Turn
+    """A logged message, which is part of a user turn, or a turn that is stored whole."""
+    kind: Literal["said", "addition", "summary"] = "said"
+    row: int = 0
+    """Known only for what was loaded."""
+    run: str = ""
 
 
-async def load(db: Database, session: str, place: Place, up_to: str, unread_limit: int) -> Stored:
+@dataclass(frozen=True, slots=True)
+class Writer:
+    """Makes the statements by which one run adds to one session."""
+
+    session: str
+    run: str
+    asker: str
+    time: float
+
+    def append(self, entry: Entry) -> Statement:
+        insert, values = "INSERT INTO turns (session, run, asker, time, kind, role", (self.session, self.run, self.asker)
+        if isinstance(said := entry.content, Message):
+            return sql(
+                f"{insert}, message) SELECT ?, ?, ?, ?, ?, 'user', id FROM messages WHERE channel = ? AND message_id = ?",
+                *(*values, self.time, entry.kind, said.place.channel_key, said.id),
+            )
+        content = _BLOCKS.dump_json(said.content).decode()
+        return sql(f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?, ?)", *values, self.time, entry.kind, said.role, content)
+
+    def derive(self, entry: Entry, sources: Sequence[tuple[Place, str]], about: Sequence[Member]) -> list[Statement]:
+        """Add what was made from logged messages, unless one of them is gone already."""
+        link, session, logged = "INSERT INTO turn_sources (turn, message, member)", self.session, set(sources)
+        return [
+            self.append(entry),
+            *(sql(f"{link} VALUES ({_NEWEST}, NULL, ?)", session, member.key) for member in about),
+            *(
+                sql(
+                    f"{link} SELECT {_NEWEST}, id, author FROM messages WHERE channel = ? AND message_id = ?",
+                    *(session, place.channel_key, message_id),
+                )
+                for place, message_id in logged
+            ),
+            sql(
+                f"DELETE FROM turns WHERE id = {_NEWEST} "
+                "AND (SELECT count(message) FROM turn_sources WHERE turn = turns.id) < ?",
+                *(session, len(logged)),
+            ),
+        ]
+
+    def take_back_newest(self) -> Statement:
+        return sql(f"DELETE FROM turns WHERE id = {_NEWEST} AND run = ?", self.session, self.run)
+
+    def drop_additions(self) -> Statement:
+        return sql("DELETE FROM turns WHERE session = ? AND run = ? AND kind = 'addition'", self.session, self.run)
+
+    def compact(self, older: Sequence[Entry], summary: Entry) -> list[Statement]:
+        """Replace `older`, and the summary before them, with `summary`, which inherits their sources and their age."""
+        session, last = self.session, max(entry.row for entry in older if entry.kind != "summary")
+        covered = f"turns WHERE session = ? AND (id <= ? OR kind = 'summary') AND id < {_NEWEST}"
+        summarized, given = f"{covered} AND kind <> 'addition'", (session, last, session)
+        return [
+            self.append(summary),
+            sql(
+                f"UPDATE turn_sources SET turn = {_NEWEST} WHERE turn IN (SELECT id FROM {summarized})", session, *given
+            ),
+            sql(
+                f"INSERT INTO turn_sources (turn, message, member) SELECT DISTINCT {_NEWEST}, message, "
+                f"CASE WHEN message IS NULL THEN asker ELSE '' END FROM {summarized} AND kind = 'said'",
+                *(session, *given),
+            ),
+            # It is blanked if something that it tells of was deleted while it was being written.
+            sql(
+                f"UPDATE turns SET asker = '', time = coalesce((SELECT min(time) FROM {summarized}), time), "
+                f"content = CASE WHEN (SELECT count(*) FROM {summarized}) = ? THEN content ELSE '[]' END "
+                f"WHERE id = {_NEWEST}",
+                *(*given, *given, sum(entry.kind != "addition" for entry in older), session),
+            ),
+            sql(f"DELETE FROM {covered}", *given),
+        ]
+
+
+async def load(
+    db: Database, session: str, place: Place, asked: Sequence[str], most_unread: int
+) -> tuple[list[Entry], list[Message]]:
+    """The history, its summary first; and the place's messages that it has not read, up to the last of `asked`."""
     rows, unread = await db.read_many(
         sql(
-            f"SELECT t.run, t.role, t.content, {messages.COLUMNS} FROM turns t "
+            f"SELECT t.id, t.run, t.kind, t.role, t.content, {messages.COLUMNS} FROM turns t "
             "LEFT JOIN messages m ON m.id = t.message WHERE session = ? ORDER BY t.id",
             session,
         ),
         sql(
-            f"SELECT {messages.COLUMNS} FROM messages m, messages asked "
-            "WHERE asked.channel = ? AND asked.message_id = ? AND m.place = ? AND m.id <= asked.id "
-            "AND (m.id = asked.id OR m.time >= coalesce((SELECT read_to FROM sessions WHERE key = ?), 0)) "
-            "AND NOT EXISTS (SELECT 1 FROM turns WHERE message = m.id AND session = ?) "
-            "ORDER BY m.time DESC, m.id DESC LIMIT ?",
-            *(place.channel_key, up_to, place.key, session, session, unread_limit),
+            f"WITH asked AS (SELECT id FROM messages WHERE channel = ? AND message_id IN ({marks(asked or [''])})), "
+            "unread AS (SELECT id FROM messages WHERE place = ? AND id < (SELECT max(id) FROM asked) "
+            "AND time >= coalesce((SELECT read_to FROM sessions WHERE key = ?), 0) "
+            "AND id > coalesce((SELECT read_id FROM sessions WHERE key = ?), 0) ORDER BY time DESC, id DESC LIMIT ?) "
+            f"SELECT {messages.COLUMNS} FROM messages m WHERE id IN (SELECT id FROM asked UNION SELECT id FROM unread) "
+            "AND NOT EXISTS (SELECT 1 FROM turns WHERE message = m.id AND session = ?) ORDER BY m.time, m.id",
+            *(place.channel_key, *(asked or [""]), place.key, session, session, most_unread, session),
         ),
     )
-    entries: list[Entry] = [
-        messages.from_row(row[3:]) if row[2] is None else Turn(row[1], _BLOCKS.validate_json(row[2])) for row in rows
-    ]
-    return Stored(entries, rows[-1][0] if rows else "", [messages.from_row(row) for row in reversed(unread)])
+    entries = sorted(map(_from_row, rows), key=lambda entry: entry.kind != "summary")
+    return entries, [messages.from_row(row) for row in unread]
 
 
-def append(session: str, run: str, asker: Member | None, entry: Entry, now: float) -> Statement:
-    key = asker.key if asker else ""
-    insert = "INSERT INTO turns (session, run, asker, time, role"
-    if isinstance(entry, Message):
-        role: Role = "user"
-        return sql(
-            f"{insert}, message) SELECT ?, ?, ?, ?, ?, id FROM messages WHERE channel = ? AND message_id = ?",
-            *(session, run, key, now, role, entry.place.channel_key, entry.id),
-        )
-    content = _BLOCKS.dump_json(entry.content).decode()
-    return sql(f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?)", session, run, key, now, entry.role, content)
+def _from_row(row: Row) -> Entry:
+    number, run, kind, role, content = row[:5]
+    if content is None:
+        return Entry(messages.from_row(row[5:]), kind, number, run)
+    try:
+        return Entry(Turn(role, _BLOCKS.validate_json(content)), kind, number, run)
+    except ValidationError:
+        log.warning("Turn %s cannot be read, and is left out", number)
+        return Entry(Turn(role, ()), kind, number, run)
 
 
-def mark_read(session: str, time: float) -> Statement:
+def mark_read(session: str, message: Message) -> Statement:
     return sql(
-        "INSERT INTO sessions (key, read_to) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET read_to = excluded.read_to",
-        session,
-        time,
+        "INSERT INTO sessions (key, read_to, read_id) SELECT ?, time, id FROM messages "
+        "WHERE channel = ? AND message_id = ? ON CONFLICT (key) "
+        "DO UPDATE SET read_to = excluded.read_to, read_id = excluded.read_id WHERE excluded.read_id > sessions.read_id",
+        *(session, message.place.channel_key, message.id),
     )
+
+
+def clear(session: str) -> list[Statement]:
+    """Forget the conversation, and all that the place has said so far."""
+    return [
+        sql("DELETE FROM turns WHERE session = ?", session),
+        sql("DELETE FROM sessions WHERE key = ?", session),
+        sql(
+            "INSERT INTO sessions (key, read_to, read_id) "
+            "SELECT place, max(time), max(id) FROM messages WHERE place = ? GROUP BY place",
+            session,
+        ),
+    ]
+
+
+def drop(entry: Entry) -> Statement:
+    return sql("DELETE FROM turns WHERE id = ?", entry.row)
 
 
 def drop_additions(space: str) -> Statement:
-    return sql("DELETE FROM turns WHERE role = 'addition' AND session = ?", space)
+    # The key of a DM's space is that of its session; any other space's is a prefix of its sessions' keys.
+    return sql(
+        "DELETE FROM turns WHERE kind = 'addition' AND (session = ? OR substr(session, 1, ?) IN (?, ?))",
+        *(space, len(space) + 1, f"{space}/", f"{space}#"),
+    )
 
 
-def clear(session: str) -> Statement:
-    return sql("DELETE FROM turns WHERE session = ?", session)
+def erase(member: Member) -> list[Statement]:
+    """Drop what was written for a member or from their words. Their logged messages take their own turns along."""
+    return [
+        sql(
+            "DELETE FROM turns WHERE (asker = ? AND message IS NULL) "
+            "OR id IN (SELECT turn FROM turn_sources WHERE member = ?)",
+            *(member.key, member.key),
+        )
+    ]
+
+
+def expire(before: float) -> list[Statement]:
+    return [sql("DELETE FROM turns WHERE time < ?", before), sql("DELETE FROM sessions WHERE read_to < ?", before)]
+
+
+async def export(db: Database, member: Member) -> list[dict[str, str | float]]:
+    """The text of the replies to a member, and of their questions that are not in the message log."""
+    rows = await db.read(
+        "SELECT session, time, role, content FROM turns WHERE asker = ? AND kind = 'said' AND content IS NOT NULL "
+        "ORDER BY id",
+        member.key,
+    )
+    return [
+        {"session": session, "time": time, "role": role, "text": text}
+        for session, time, role, content in rows
+        if (text := Turn(role, _BLOCKS.validate_json(content)).text)
+    ]

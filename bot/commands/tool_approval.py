@@ -1,0 +1,23 @@
+"""The buttons under a tool call that waits for approval."""
+
+from __future__ import annotations
+
+from townhall.bot.commands.core import Ctx, plugin
+from townhall.runtime import Right, UserError, fixed
+from townhall.runtime.agent.approval import Choice
+
+
+@plugin.button()
+async def decide(ctx: Ctx, key: str, choice: Choice) -> None:
+    is_moderator = await ctx.has(Right.MODERATE)
+    question = ctx.runtime.agent.approvals.open.get(key)
+    if question is None or question.answer.done() or question.place.channel_key != ctx.place.channel_key:
+        raise UserError(fixed("That request is no longer open."))
+    is_asker = ctx.member == question.asker
+    if choice == "deny" and (is_asker or is_moderator):
+        pass
+    elif question.is_for_moderators and not is_moderator:
+        raise UserError(fixed("Only moderators can decide that."))
+    elif not question.is_for_moderators and not is_asker:
+        raise UserError(fixed("Only {name} can confirm that.", name=question.asker))
+    question.answer.set_result((choice, ctx.member))

@@ -1,0 +1,111 @@
+"""Tool calls that wait for a button press."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import json
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from townhall.runtime.chat import Member, Place
+from townhall.runtime.errors import UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.text import Fixed, code
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Origin
+    from townhall.runtime.runtime import Runtime
+
+Choice = Literal["once", "always", "deny"]
+
+BUTTON = "chat.decide"
+ALWAYS = timedelta(days=30)
+LONGEST_ARGUMENTS = 3000  # nobody can approve what they will not read
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    place: Place
+    asker: Member | None
+    is_for_moderators: bool
+    """Otherwise only the asker can say yes."""
+    answer: asyncio.Future[tuple[Choice, Member]]
+
+
+class ToolApprovals:
+    """Each refusal is a `UserError`, whose text is for the model."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.open: dict[str, Question] = {}
+
+    async def confirm(self, origin: Origin, tool: str, arguments: dict[str, Any]) -> None:
+        """Others' words are in the prompt, so the asker must own up to a use of their rights."""
+        assert origin.member
+        text = fixed("{asker}, shall I run {tool} with your rights?", asker=origin.member.mention, tool=code(tool))
+        labels: dict[Choice, str] = {"once": fixed("Confirm"), "deny": fixed("Cancel")}
+        await self._ask(origin, text, tool, arguments, labels, is_for_moderators=False)
+
+    async def approve(self, origin: Origin, tool: str, arguments: dict[str, Any]) -> None:
+        """ "Always" holds for the same asker, channel, tool and arguments."""
+        store = self._runtime.store("tool_approvals", origin.place)
+        call = json.dumps([origin.member and origin.member.key, tool, arguments], sort_keys=True)
+        key = hashlib.sha256(call.encode()).hexdigest()
+        if await store.get(key):
+            return
+        if origin.place.is_dm and not (origin.member and self._runtime.authority.is_owner(origin.member)):
+            raise UserError("This tool needs a moderator's approval, and there is none in a DM.")
+        text = fixed("Moderators: may I run {tool} for {asker}?", tool=code(tool), asker=origin.member or "Townhall")
+        labels: dict[Choice, str] = {"once": fixed("Approve"), "always": fixed("Always"), "deny": fixed("Deny")}
+        if await self._ask(origin, text, tool, arguments, labels, is_for_moderators=True) == "always":
+            await store.set(key, True, ttl=ALWAYS, about=origin.member)
+
+    async def _ask(
+        self,
+        origin: Origin,
+        text: Fixed,
+        tool: str,
+        arguments: dict[str, Any],
+        labels: dict[Choice, str],
+        *,
+        is_for_moderators: bool,
+    ) -> Choice:
+        runtime, adapter = self._runtime, self._runtime.adapters.get(origin.place.platform)
+        shown = json.dumps(arguments, ensure_ascii=False, indent=1)
+        if adapter is None or adapter.is_local:
+            raise UserError("This tool must be approved by a button, and there are none here.")
+        if len(shown) > LONGEST_ARGUMENTS:
+            raise UserError(f"The arguments are too long to be approved; the limit is {LONGEST_ARGUMENTS} characters.")
+        key = secrets.token_hex(8)
+        button = runtime.plugins.buttons[BUTTON].labelled
+        buttons = tuple(button(label, key=key, choice=choice) for choice, label in labels.items())
+        # The model wrote the arguments, so this is no `Fixed` text. No line of JSON can close the fence.
+        out = Outgoing(f"{text}\n```json\n{shown}\n```", buttons)
+        answer: asyncio.Future[tuple[Choice, Member]] = asyncio.get_running_loop().create_future()
+        self.open[key] = Question(origin.place, origin.member, is_for_moderators, answer)
+        sent, choice = None, None
+        outcome = fixed("{tool} was not run: nobody approved it in time.", tool=code(tool))
+        try:
+            if not (sent := await runtime.door.send(replace(origin, run=None), out)):
+                raise UserError("The call could not be shown for approval, so it was not made.")
+            with suppress(TimeoutError):
+                choice, by = await asyncio.wait_for(answer, runtime.config.agent.approval_seconds)
+                outcome = _outcome(tool, choice, by)
+        finally:
+            del self.open[key]
+            if sent and "edit" in adapter.abilities:
+                runtime.tasks.spawn(runtime.outbox.revise(sent, Outgoing(outcome)))
+        if choice is None or choice == "deny":
+            raise UserError("The call was denied." if choice else "Nobody approved the call in time.")
+        return choice
+
+
+def _outcome(tool: str, choice: Choice, by: Member) -> Fixed:
+    if choice == "deny":
+        return fixed("{name} declined {tool}.", name=by, tool=code(tool))
+    return fixed("{name} approved {tool}.", name=by, tool=code(tool))

@@ -1,0 +1,115 @@
+"""Put a run's question into its history, with the chat that led up to it and what plugins add."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from townhall.runtime.agent.events import Addition, AgentStart
+from townhall.runtime.agent.history import History
+from townhall.runtime.agent.repair import LEFT_OUT, tokens_in
+from townhall.runtime.agent.run import Run, RunFailed, RunRequest
+from townhall.runtime.chat import Message
+from townhall.runtime.i18n import fixed
+from townhall.runtime.models.types import Block, Media, Text, Turn
+from townhall.runtime.plugin.hooks import Cancel, HookName
+from townhall.runtime.store import messages
+from townhall.runtime.store.turns import Entry
+from townhall.runtime.text import clean
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Origin
+    from townhall.runtime.runtime import Runtime
+
+MOST_IMAGE_BYTES = 3_750_000  # 5 MB as base64
+IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+PDF = "application/pdf"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    requests: tuple[RunRequest, ...]
+    start: AgentStart
+    context: tuple[Message, ...] = ()
+    """What members said since the session last read the place."""
+    is_stored: bool = False
+
+    def add_to(self, history: History, runtime: Runtime, room: int) -> None:
+        if self.is_stored:
+            return
+        start, wording = self.start, history.wording
+        texts = [
+            Turn.user(wording.line(runtime.clock.now(), str(request.asker or "Townhall"), clean(request.text)))
+            for request in self.requests
+            if not request.message_id
+        ]
+        asked = [*map(Entry, start.messages), *map(Entry, texts)]
+        if asked and (room := room - history.tokens(asked)) < 0:
+            raise RunFailed("overflow", fixed("That message is too long for me. Please send a shorter one."))
+        # A very small model answers whichever line it sees first.
+        for entry in history.newest([*map(Entry, self.context)], 0 if wording.is_plain else room // 3):
+            history.add(entry.content)
+        for quote in (request.quote for request in self.requests):
+            if quote and quote.text.strip():
+                history.add_derived(Addition((Text(wording.quote(quote)),), about=(quote.author,)), start.messages, quote)
+        given = (Addition(request.options.media) for request in self.requests)
+        for addition in (*start.additions, *given):
+            if content := tuple(_usable(block, room) for block in addition.content):
+                history.add_derived(replace(addition, content=content), start.messages)
+        for entry in asked:
+            history.add(entry.content)
+
+
+async def read_question(runtime: Runtime, run: Run, origin: Origin, history: History) -> Question | None:
+    """None means that there is nothing to answer: the question was deleted, or a hook has cancelled it."""
+    requests, options = tuple(each.request for each in (run, *run.merged)), run.request.options
+    ids = [request.message_id for request in requests if request.message_id]
+    unread = await history.load(ids)
+    asked = [message for message in (*history.messages, *unread) if message.id in ids]
+    if ids and not asked:
+        return None
+    model = options.model or history.wording.chat.model
+    start = await _fire(runtime, origin, "before_model_resolve", AgentStart(_text(requests, asked), (*asked,), model, ""))
+    if start is None:
+        return None
+    history.wording = replace(history.wording, is_plain=not runtime.model.can("judgement", start.model))
+    start = start.with_system("\n\n".join(filter(None, (history.wording.system, options.system, start.system))))
+    for hook in ("before_agent_start", "before_prompt_build"):
+        start = start and await _fire(runtime, origin, hook, start)
+    if start is None:
+        return None
+    if history.present:  # taken up again after a crash, with its question stored already
+        for message in unread:
+            history.add(message)
+        return Question(requests, start, is_stored=True)
+    return Question(requests, start, tuple(message for message in unread if message.id not in ids))
+
+
+async def read_steering(runtime: Runtime, runs: Sequence[Run], origin: Origin, first: AgentStart) -> Question:
+    """Messages that join a run under way. Plugins may add to them, but the model and system prompt stay."""
+    requests = tuple(run.request for run in runs)
+    found = [await messages.get(runtime.db, origin.place, each.message_id) for each in requests if each.message_id]
+    asked = tuple(filter(None, found))
+    start = replace(first, text=_text(requests, asked), messages=asked, additions=())
+    return Question(requests, await _fire(runtime, origin, "before_prompt_build", start) or start)
+
+
+def is_readable(runtime: Runtime, model: str, block: Block) -> bool:
+    return not isinstance(block, Media) or runtime.model.can("pdf" if block.media_type == PDF else "image", model)
+
+
+def _usable(block: Text | Media, room: int) -> Text | Media:
+    if isinstance(block, Text):
+        return Text(clean(block.text))
+    is_allowed = block.media_type == PDF or (block.media_type in IMAGE_TYPES and len(block.data) <= MOST_IMAGE_BYTES)
+    return block if block.data and is_allowed and tokens_in(Turn("user", (block,))) <= room else LEFT_OUT
+
+
+def _text(requests: Sequence[RunRequest], asked: Sequence[Message]) -> str:
+    return "\n".join(filter(None, [*(message.text for message in asked), *(request.text for request in requests)]))
+
+
+async def _fire(runtime: Runtime, origin: Origin, hook: HookName, start: AgentStart) -> AgentStart | None:
+    changed = await runtime.plugins.fire(hook, origin, start)
+    return None if isinstance(changed, Cancel) else changed

@@ -1,0 +1,108 @@
+"""Make any stored history into turns that a provider will take, and that fit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from townhall.runtime.models.types import Block, Media, ModelRequest, Reasoning, Role, Text, ToolCall, ToolResult, Turn
+
+BYTES_PER_TOKEN = 3
+SHORTEST_CUT = 120
+UNKNOWN_OUTCOME = "outcome unknown: the call was interrupted, and may or may not have taken effect"
+LEFT_OUT = Text("[a file that you cannot be shown]")
+
+_CUT = "\n[… cut …]\n"
+_TELLING_TAIL = re.compile(r"error|exception|failed|traceback|total|summary|result|[}\]]\s*\Z", re.IGNORECASE)
+_NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def tokens_in(*turns: Turn) -> int:
+    return ModelRequest(turns).tokens
+
+
+def repaired(turns: Iterable[Turn]) -> tuple[Turn, ...]:
+    """Roles alternate from a user turn on, nothing is blank, and each call has one result, right behind it."""
+    mended: list[tuple[Role, list[Block]]] = []
+    unanswered: dict[str, tuple[list[Block], int, str]] = {}
+    used_ids: set[str] = set()
+
+    def blocks_of(role: Role) -> list[Block]:
+        if not mended or mended[-1][0] != role:
+            mended.append((role, []))
+        return mended[-1][1]
+
+    for turn in turns:
+        if turn.role == "assistant" and not mended:
+            continue
+        calls = []
+        for block in turn.content:
+            if isinstance(block, ToolResult):
+                if slot := unanswered.pop(block.call_id, None):
+                    results, index, call_id = slot
+                    results[index] = ToolResult(call_id, block.text if block.text.strip() else "Done.", block.is_error)
+            elif isinstance(block, ToolCall) and turn.role == "assistant":
+                calls.append((block.id, call_id := _fresh_id(block.id, used_ids)))
+                blocks_of("assistant").append(replace(block, id=call_id))
+            elif _belongs(block, turn.role):
+                blocks_of(turn.role).append(block)
+        for given_id, call_id in calls:
+            results = blocks_of("user")
+            unanswered[given_id] = results, len(results), call_id
+            results.append(ToolResult(call_id, UNKNOWN_OUTCOME, is_error=True))
+    return tuple(Turn(role, tuple(blocks)) for role, blocks in mended)
+
+
+def _belongs(block: Block, role: Role) -> bool:
+    if isinstance(block, Text):
+        return bool(block.text.strip())
+    return isinstance(block, Media if role == "user" else Reasoning)
+
+
+def _fresh_id(given: str, used: set[str]) -> str:
+    """Some servers number their calls from zero in every answer."""
+    call_id = _NOT_IN_AN_ID.sub("_", given) or "call"
+    while call_id in used:
+        call_id += f"_{len(used)}"
+    used.add(call_id)
+    return call_id
+
+
+def rewritten(turn: Turn, change: Callable[[Block], Block | None]) -> Turn:
+    return Turn(turn.role, tuple(changed for block in turn.content if (changed := change(block))))
+
+
+def fitted(turns: tuple[Turn, ...], tokens: int, *, current: int = 1) -> tuple[Turn, ...]:
+    """The last resort: drop the oldest turns but not the `current` last ones, then cut the longest blocks."""
+    while tokens_in(*turns) > tokens and len(turns) > current + 1:
+        excess, start = tokens_in(*turns) - tokens, 0
+        while excess > 0 and len(turns) - start > current + 1:
+            excess -= tokens_in(*turns[start : start + 2])
+            start += 2
+        # Results whose calls were dropped go too, and may leave their turn empty.
+        turns = repaired((Turn.user("[…]"), *turns[start:]))
+    longest = tokens * BYTES_PER_TOKEN
+    while tokens_in(*turns) > tokens and longest > SHORTEST_CUT:
+        longest = longest * 3 // 4
+        turns = tuple(rewritten(turn, lambda block: _shortened(block, longest)) for turn in turns)  # noqa: B023
+    return turns
+
+
+def _shortened(block: Block, most_bytes: int) -> Block:
+    if isinstance(block, Text | ToolResult):
+        return replace(block, text=cut(block.text, most_bytes))
+    if tokens_in(Turn("user", (block,))) * BYTES_PER_TOKEN <= most_bytes:
+        return block
+    return replace(block, arguments={}) if isinstance(block, ToolCall) else LEFT_OUT
+
+
+def cut(text: str, most_bytes: int) -> str:
+    """Keep the head of a long text, and its tail too where that looks like an error or a total."""
+    data = text.encode()
+    if len(data) <= most_bytes:
+        return text
+    room = max(most_bytes - len(_CUT.encode()), 4)
+    tail = data[-(room // 4) :].decode(errors="ignore")
+    tail = tail if _TELLING_TAIL.search(tail[-500:]) else ""
+    return data[: room - len(tail.encode())].decode(errors="ignore") + _CUT + tail

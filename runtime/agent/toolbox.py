@@ -1,0 +1,169 @@
+"""The tools of one run, and all that stands between the model's call and a tool's function."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from townhall.runtime.agent.events import AfterToolCall, BeforeToolCall
+from townhall.runtime.agent.redaction import redacted
+from townhall.runtime.agent.repair import cut
+from townhall.runtime.agent.reply import Reply
+from townhall.runtime.agent.run import Run
+from townhall.runtime.agent.stream import ToolEnded, ToolStarted
+from townhall.runtime.errors import UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.models.types import ToolCall, ToolResult, ToolSpec
+from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.plugin.hooks import Cancel
+from townhall.runtime.plugin.tools import Tool
+from townhall.runtime.rights import Right
+from townhall.runtime.section import explain
+from townhall.runtime.text import Fixed, clean, code, shorten
+
+if TYPE_CHECKING:
+    from townhall.runtime.plugin.context import Origin
+    from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+MESSAGE_TOOL = "message"
+EVENT_BYTES = 8000
+
+
+class Toolbox:
+    def __init__(self, runtime: Runtime, run: Run, origin: Origin, reply: Reply, model: str, result_bytes: int) -> None:
+        self._runtime, self._run, self._origin, self._reply = runtime, run, origin, reply
+        self._result_bytes = result_bytes
+        self._chat = runtime.settings.chat(origin.place)
+        self._tools = self._allowed() if runtime.model.can("tools", model) else {}
+        self.succeeded: set[str] = set()
+        self._failed: dict[str, None] = {}
+
+    @property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.spec for tool in self._tools.values())
+
+    @property
+    def note_savers(self) -> list[str]:
+        return [name for name, tool in self._tools.items() if tool.saves_notes and not (tool.right or tool.approval)]
+
+    def warning(self, *, has_answer: bool) -> Fixed | None:
+        """The model may gloss over a failure, so that of a tool which changes things is always told."""
+        names = [name for name in self._failed if not has_answer or self._tools[name].mutates]
+        return fixed("⚠️ {tools} did not succeed.", tools=Fixed(", ").join(map(code, names))) if names else None
+
+    async def call(self, call: ToolCall) -> ToolResult:
+        runtime, run = self._runtime, self._run
+        arguments = _redacted_values(runtime, call.arguments)
+        await run.emit(ToolStarted(call.id, call.name, arguments))
+        result = await self._outcome(call)
+        if not result.is_error:
+            self.succeeded.add(call.name)
+            self._failed.pop(call.name, None)
+        elif call.name in self._tools:
+            self._failed[call.name] = None
+        shown = cut(redacted(runtime, result.text), EVENT_BYTES)
+        await run.emit(ToolEnded(call.id, call.name, shown, result.is_error))
+        return result
+
+    async def report(self, call: ToolCall, result: ToolResult) -> None:
+        """Show the call in the chat, as far as the verbosity asks."""
+        verbosity = self._run.request.options.verbosity or self._chat.verbosity
+        if verbosity == "off" or call.name == MESSAGE_TOOL:
+            return
+        arguments = redacted(self._runtime, json.dumps(call.arguments, ensure_ascii=False))
+        line = f"{'⚠️' if result.is_error else '🔧'} {code(f'{call.name} {shorten(arguments, 200)}')}"
+        output = code(shorten(redacted(self._runtime, result.text), 1000))
+        await self._reply.note(f"{line}\n{output}" if verbosity == "full" else line)
+
+    async def save_note(self, call: ToolCall) -> ToolResult:
+        """A call in the silent turn before a compaction."""
+        if call.name not in self.note_savers:
+            return ToolResult(call.id, "Only notes can be saved now.", is_error=True)
+        return await self._outcome(call)
+
+    def _allowed(self) -> dict[str, Tool]:
+        """The same for every member, so that the prompt cache hits. Rights are checked at each call."""
+        options, chat = self._run.request.options, self._chat
+        tools = {
+            name: tool
+            for name, tool in self._runtime.plugins.tools(self._origin).items()
+            if _matches(name, options.tools)
+            and _matches(name, chat.tools)
+            and not _matches(name, (*options.deny_tools, *chat.deny_tools))
+        }
+        # With nothing else to do, the model has no use for speaking before its answer.
+        is_useful = len(tools) > 1 or MESSAGE_TOOL in (*options.tools, *chat.tools)
+        if not (is_useful and options.deliver and not options.private):
+            tools.pop(MESSAGE_TOOL, None)
+        return tools
+
+    async def _outcome(self, call: ToolCall) -> ToolResult:
+        runtime, started = self._runtime, time.monotonic()
+        if (tool := self._tools.get(call.name)) is None:
+            return ToolResult(call.id, f"There is no tool {call.name}.", is_error=True)
+        arguments, is_error = call.arguments, True
+        try:
+            event = await runtime.plugins.fire("before_tool_call", self._origin, BeforeToolCall(tool.name, arguments))
+            if isinstance(event, Cancel):
+                raise UserError(f"The call was blocked: {event.reason or 'no reason was given'}")
+            arguments = event.arguments
+            text, is_error = _as_text(await self._invoke(tool, arguments)), False
+        except UserError as error:
+            text = error.text
+        except TimeoutError:
+            text = "The tool took too long and was stopped. It may or may not have taken effect."
+        except Exception:
+            log.exception("The tool %s failed", tool.name)
+            text = "The tool failed."
+        text = cut(runtime.secrets.redact(clean(text)).strip(), self._result_bytes)
+        text = text or ("The tool failed." if is_error else "Done.")
+        after = AfterToolCall(tool.name, arguments, text, is_error, time.monotonic() - started)
+        await runtime.plugins.fire("after_tool_call", self._origin, after)
+        return ToolResult(call.id, text, is_error)
+
+    async def _invoke(self, tool: Tool, arguments: dict[str, Any]) -> object:
+        origin, request, approvals = self._origin, self._run.request, self._runtime.agent.approvals
+        ctx = self._runtime.plugins.context(tool.plugin, origin)
+        if tool.right and not await ctx.has(tool.right):
+            raise UserError("The person who asked may not use this tool.")
+        try:
+            bound = tool.bind(arguments)
+        except ValidationError as error:
+            raise UserError(explain(error)) from None
+        is_shared = not origin.place.is_dm and bool(request.session == origin.place.key or request.parent)
+        if needs_confirming := bool(tool.right and is_shared):
+            await approvals.confirm(origin, tool.name, arguments)
+        if tool.approval and not (needs_confirming and await ctx.has(Right.MODERATE)):
+            await approvals.approve(origin, tool.name, arguments)
+        if tool.right and (needs_confirming or tool.approval) and not await ctx.has(tool.right):
+            raise UserError("The person who asked may no longer use this tool.")
+        return await bound(ctx)
+
+
+def _matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
+
+
+def _as_text(returned: object) -> str:
+    if isinstance(returned, Outgoing):
+        return returned.text
+    if returned is None or isinstance(returned, str):
+        return returned or ""
+    return to_json(returned, fallback=str).decode()
+
+
+def _redacted_values(runtime: Runtime, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _redacted_values(runtime, inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_redacted_values(runtime, inner) for inner in value]
+    return cut(redacted(runtime, value), EVENT_BYTES) if isinstance(value, str) else value
