@@ -48,7 +48,9 @@ class ChatSettings(Section):
         "off", description="`on` posts a line for each tool call, and `full` its output too."
     )
     tools: PerChannel[tuple[str, ...]] = Field(("*",), description="Globs for the tools that the agent may use.")
-    deny_tools: PerChannel[AddsUp[str]] = Field((), description="Globs for tools that it may not, whatever `tools` says.")
+    deny_tools: AddsUp[tuple[str, ...]] = Field(
+        (), description="Globs for tools that it may not, whatever `tools` says."
+    )
 
     @property
     def zone(self) -> ZoneInfo:

@@ -2,6 +2,7 @@
 
 from townhall.runtime.agent.client import AgentClient
 from townhall.runtime.agent.events import (
+    Addition,
     AfterToolCall,
     AgentEnd,
     AgentStart,
@@ -29,6 +30,7 @@ from townhall.runtime.agent.stream import (
 )
 
 __all__ = [
+    "Addition",
     "AfterToolCall",
     "AgentClient",
     "AgentEnd",

@@ -85,7 +85,9 @@ class Attempt:
                 await self._use_tools(calls)
                 continue
             draft = AgentEnd(Outgoing(self._final_text(result)), self._turns, self._start.messages)
-            changers = [bound for bound in self._runtime.plugins.hooks("agent_end", self._origin) if not bound[0].observes]
+            changers = [
+                bound for bound in self._runtime.plugins.hooks("agent_end", self._origin) if not bound[0].observes
+            ]
             end = await run_chain(changers, draft)
             if run.injected is None:
                 return replace(draft, reply=Outgoing("")) if isinstance(end, Cancel) else end
@@ -187,14 +189,17 @@ class Attempt:
             if steering:
                 history.show(Turn("user", (ToolResult(call.id, "Skipped: a new message came.", is_error=True),)))
                 continue
-            history.store(Turn("assistant", (call,)))
+            store = history.store_derived if call.name in self.toolbox.note_savers else history.store
+            store(Turn("assistant", (call,)))
             await history.save()
             result = await self.toolbox.call(call)
             history.show(turn := Turn("user", (result,)))
             if call.name == MESSAGE_TOOL and result.is_error:
                 history.take_back_stored()
+            elif derived := self.toolbox.derived.pop(call.id, None):
+                history.store_derived(turn, derived.sources, derived.about)
             else:
-                history.store(turn)
+                store(turn)
             await history.save()
             await self.toolbox.report(call, result)
             steering = await self._runtime.agent.take_steering(self._run)

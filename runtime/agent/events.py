@@ -13,7 +13,10 @@ from townhall.runtime.outgoing import Button, Outgoing
 
 @dataclass(frozen=True, slots=True)
 class Addition:
-    """Part of a user turn that nobody typed there. It is deleted along with its sources, or when `about` is erased."""
+    """Part of a prompt that nobody typed there. It is deleted along with its sources, or when `about` is erased.
+
+    A tool whose result holds members' words returns one, in place of a text.
+    """
 
     content: tuple[Text | Media, ...]
     sources: tuple[Message, ...] = ()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from townhall.runtime.agent.attempt import Attempt, Generate
 from townhall.runtime.agent.events import AgentEnd, AgentStart
 from townhall.runtime.agent.history import History
+from townhall.runtime.agent.notices import failure_of
 from townhall.runtime.agent.question import read_question
 from townhall.runtime.agent.reply import Reply
 from townhall.runtime.agent.run import Run, RunFailed, RunResult
@@ -49,7 +50,9 @@ class Execution:
         runtime.speak_for(request.place)
         shows_typing = request.options.deliver and not request.options.private
         await run.emit(RunStarted(run.id))
-        with typing_sign(runtime.tasks, runtime.adapters.get(request.place.platform) if shows_typing else None, request.place):
+        with typing_sign(
+            runtime.tasks, runtime.adapters.get(request.place.platform) if shows_typing else None, request.place
+        ):
             outcome = await self._outcome(slots)
         sent = await self._commit(outcome.reply)
         if self._warning and not outcome.error:
@@ -93,7 +96,7 @@ class Execution:
             outcome = RunResult(self._reply.on_show, error="aborted")
         else:
             await self._reply.withdraw()
-            outcome = self._runtime.agent.notices.failure(self._run.request, error)
+            outcome = failure_of(self._runtime, self._run.request, error)
         await self._tell_observers(AgentEnd(_SILENCE, (), (*self._history.messages,), outcome.error))
         return outcome
 
@@ -126,16 +129,7 @@ class Execution:
 
     @asynccontextmanager
     async def _generator(self) -> AsyncIterator[Generate]:
-        if self._runtime.config.agent.runtime == "embedded":
-            yield self._runtime.model.generate
-            return
-        from townhall.runtime.agent.csdk import SdkRuntime
-
-        sdk = SdkRuntime(self._runtime)
-        try:
-            yield sdk.generate
-        finally:
-            sdk.close()
+        yield self._runtime.model.generate
 
     async def _tell_observers(self, end: AgentEnd) -> None:
         """Once, and only of a run whose start the hooks have seen."""

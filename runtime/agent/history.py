@@ -13,7 +13,7 @@ from townhall.runtime.agent.events import Addition
 from townhall.runtime.agent.prompt import Wording
 from townhall.runtime.agent.repair import LEFT_OUT, repaired, rewritten, tokens_in
 from townhall.runtime.agent.run import Run
-from townhall.runtime.chat import Message, Quote
+from townhall.runtime.chat import Member, Message
 from townhall.runtime.models.types import Block, Media, Reasoning, Text, ToolCall, Turn
 from townhall.runtime.store import turns as table
 from townhall.runtime.store.database import Statement
@@ -89,16 +89,15 @@ class History:
     def store(self, content: Message | Turn) -> None:
         self._unsaved.append(self._writer.append(Entry(content)))
 
+    def store_derived(self, turn: Turn, sources: Sequence[Message] = (), about: Sequence[Member] = ()) -> None:
+        self._unsaved += self._writer.derive(Entry(turn, "addition"), sources, about)
+
     def take_back_stored(self) -> None:
         self._unsaved.append(self._writer.take_back_newest())
 
-    def add_derived(self, addition: Addition, asked: Sequence[Message], quote: Quote | None = None) -> None:
-        sources = [(message.place, message.id) for message in (*addition.sources, *asked)]
-        if quote and not quote.author.is_bot:
-            sources.append((self._run.request.place, quote.id))
-        entry = Entry(Turn("user", addition.content), "addition")
-        self.present.append(entry)
-        self._unsaved += self._writer.derive(entry, sources, addition.about)
+    def add_derived(self, addition: Addition, asked: Sequence[Message]) -> None:
+        self.show(turn := Turn("user", addition.content))
+        self.store_derived(turn, (*addition.sources, *asked), addition.about)
 
     async def replace_oldest(self, count: int, summary: str) -> None:
         entry = Entry(Turn.user(summary), "summary")

@@ -1,4 +1,4 @@
-"""One short text for each way that a run can fail. The details go to the log, and some to the owners."""
+"""One short text for each way that a run can fail. The details go to the log."""
 
 from __future__ import annotations
 
@@ -10,16 +10,13 @@ from townhall.runtime.i18n import fixed
 from townhall.runtime.models.budget import OverBudget
 from townhall.runtime.models.types import ModelError
 from townhall.runtime.outgoing import Outgoing
-from townhall.runtime.text import Fixed, code, shorten
-from townhall.runtime.windows import Windows
+from townhall.runtime.plugin.context import Origin
+from townhall.runtime.text import Fixed
 
 if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
-
-HOUR = 3600
-_THE_OPERATORS = ("auth", "billing", "unknown_model", "unavailable")
 
 
 def notice_for(error: BaseException) -> Fixed:
@@ -32,7 +29,7 @@ def notice_for(error: BaseException) -> Fixed:
             return fixed("My budget is used up for now. Please try again later.")
         case ModelError(kind="overflow"):
             return fixed("This conversation is too long for me. Start afresh with /new.")
-        case ModelError() if error.kind in _THE_OPERATORS:
+        case ModelError(kind="auth" | "billing" | "unknown_model" | "unavailable"):
             return fixed("I can't use my model. The bot's operator will find the cause in the log.")
         case TimeoutError() | ModelError(kind="timeout"):
             return fixed("That took too long, so I stopped. Please try again.")
@@ -42,19 +39,12 @@ def notice_for(error: BaseException) -> Fixed:
             return fixed("Something went wrong on my side. Please try again.")
 
 
-class Notices:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._hourly = Windows(1, HOUR)
-
-    def failure(self, request: RunRequest, error: Exception) -> RunResult:
-        is_known = isinstance(error, ModelError | RunFailed | TimeoutError)
-        level = logging.INFO if isinstance(error, RunFailed | OverBudget) else logging.ERROR
-        log.log(level, "A run in %s failed: %r", request.session, error, exc_info=None if is_known else error)
-        kind = error.kind if isinstance(error, ModelError | RunFailed) else "timeout" if is_known else "failed"
-        if kind in _THE_OPERATORS and self._hourly.take(kind):
-            detail = code(shorten(self._runtime.secrets.redact(str(error)), 400))
-            self._runtime.tasks.spawn(self._runtime.tell_owners(fixed("I can't use my model: {detail}", detail=detail)))
-        # Someone who chats on at their cap would otherwise fill the channel with notices.
-        is_told = kind != "budget" or not (request.message_id and request.asker) or self._hourly.take(request.asker.key)
-        return RunResult(Outgoing(notice_for(error) if is_told else ""), error=kind)
+def failure_of(runtime: Runtime, request: RunRequest, error: Exception) -> RunResult:
+    is_known = isinstance(error, ModelError | RunFailed | TimeoutError)
+    level = logging.INFO if isinstance(error, RunFailed | OverBudget) else logging.ERROR
+    log.log(level, "A run in %s failed: %r", request.session, error, exc_info=None if is_known else error)
+    kind = error.kind if isinstance(error, ModelError | RunFailed) else "timeout" if is_known else "failed"
+    # Someone who chats on at their cap would otherwise fill the channel with notices.
+    payer = Origin(request.place, request.asker).payer("reply")
+    is_told = kind != "budget" or not request.message_id or runtime.model.budget.is_first_refusal(payer)
+    return RunResult(Outgoing(notice_for(error) if is_told else ""), error=kind)

@@ -54,5 +54,5 @@ class Wording:
         return text if self.is_plain else f"[The next message replies to {quoted(quote.author.name)}: {quoted(text)}]"
 
 
-def quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from townhall.runtime.agent.events import Addition, AgentStart
 from townhall.runtime.agent.history import History
+from townhall.runtime.agent.prompt import Wording
 from townhall.runtime.agent.repair import LEFT_OUT, tokens_in
 from townhall.runtime.agent.run import Run, RunFailed, RunRequest
 from townhall.runtime.chat import Message
@@ -50,11 +51,9 @@ class Question:
         # A very small model answers whichever line it sees first.
         for entry in history.newest([*map(Entry, self.context)], 0 if wording.is_plain else room // 3):
             history.add(entry.content)
-        for quote in (request.quote for request in self.requests):
-            if quote and quote.text.strip():
-                history.add_derived(Addition((Text(wording.quote(quote)),), about=(quote.author,)), start.messages, quote)
+        quotes = (_quoted(request, wording) for request in self.requests)
         given = (Addition(request.options.media) for request in self.requests)
-        for addition in (*start.additions, *given):
+        for addition in (*start.additions, *quotes, *given):
             if content := tuple(_usable(block, room) for block in addition.content):
                 history.add_derived(replace(addition, content=content), start.messages)
         for entry in asked:
@@ -70,7 +69,9 @@ async def read_question(runtime: Runtime, run: Run, origin: Origin, history: His
     if ids and not asked:
         return None
     model = options.model or history.wording.chat.model
-    start = await _fire(runtime, origin, "before_model_resolve", AgentStart(_text(requests, asked), (*asked,), model, ""))
+    start = await _fire(
+        runtime, origin, "before_model_resolve", AgentStart(_text(requests, asked), (*asked,), model, "")
+    )
     if start is None:
         return None
     history.wording = replace(history.wording, is_plain=not runtime.model.can("judgement", start.model))
@@ -97,6 +98,14 @@ async def read_steering(runtime: Runtime, runs: Sequence[Run], origin: Origin, f
 
 def is_readable(runtime: Runtime, model: str, block: Block) -> bool:
     return not isinstance(block, Media) or runtime.model.can("pdf" if block.media_type == PDF else "image", model)
+
+
+def _quoted(request: RunRequest, wording: Wording) -> Addition:
+    if not (quote := request.quote) or not quote.text.strip():
+        return Addition(())
+    # The bot's own messages are not in the log.
+    sources = () if quote.author.is_bot else (Message(request.place, quote.id, quote.author, quote.text),)
+    return Addition((Text(wording.quote(quote)),), sources, (quote.author,))
 
 
 def _usable(block: Text | Media, room: int) -> Text | Media:

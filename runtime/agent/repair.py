@@ -10,7 +10,7 @@ from townhall.runtime.models.types import Block, Media, ModelRequest, Reasoning,
 
 BYTES_PER_TOKEN = 3
 SHORTEST_CUT = 120
-UNKNOWN_OUTCOME = "outcome unknown: the call was interrupted, and may or may not have taken effect"
+UNKNOWN_OUTCOME = "outcome unknown"
 LEFT_OUT = Text("[a file that you cannot be shown]")
 
 _CUT = "\n[… cut …]\n"

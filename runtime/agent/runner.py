@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from townhall.runtime.adapter import PlatformError
 from townhall.runtime.agent.approval import ToolApprovals
 from townhall.runtime.agent.execution import Execution
-from townhall.runtime.agent.notices import Notices
+from townhall.runtime.agent.notices import failure_of
 from townhall.runtime.agent.run import Lane, Run, RunFailed, RunRequest, RunResult
 from townhall.runtime.agent.stream import RunEnded
 from townhall.runtime.chat_settings import QueueMode
@@ -23,17 +23,19 @@ if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
 
 SUBAGENT_SLOTS, CRON_SLOTS = 8, 1
+SDK_SLOTS = 8  # each of its runs is a process
 RESET_SECONDS = 15
 
 
 class Agent:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.approvals, self.notices = ToolApprovals(runtime), Notices(runtime)
+        self.approvals = ToolApprovals(runtime)
         self._queues: dict[str, list[Run]] = {}
         """Each busy session's active run, then those that wait."""
+        is_csdk, concurrent = runtime.config.agent.runtime == "csdk", runtime.config.limits.concurrent_runs
         sizes: dict[Lane, int] = {
-            "chat": runtime.config.limits.concurrent_runs,
+            "chat": min(concurrent, SDK_SLOTS) if is_csdk else concurrent,
             "subagent": SUBAGENT_SLOTS,
             "cron": CRON_SLOTS,
         }
@@ -95,7 +97,9 @@ class Agent:
     async def take_steering(self, active: Run) -> list[Run]:
         """The waiting runs that may steer `active`. They are part of it from here on."""
         queue = self._queues[active.request.session]
-        steering = [run for run in queue[1:] if self._mode(run.request) == "steer" and await self._may_redirect(run, active)]
+        steering = [
+            run for run in queue[1:] if self._mode(run.request) == "steer" and await self._may_redirect(run, active)
+        ]
         steering = [run for run in steering if run in queue]
         for run in steering:
             self._merge(run, active, queue)
@@ -122,15 +126,21 @@ class Agent:
         try:
             await Execution(self._runtime, run).carry_out(self._slots[lane])
         except Exception as error:
-            result = self.notices.failure(run.request, error)
+            result = failure_of(self._runtime, run.request, error)
             for each in (run, *run.merged):
                 await each.end(RunEnded(result))
 
     def _mode(self, request: RunRequest) -> QueueMode:
-        return request.options.queue or (self._runtime.settings.chat(request.place).queue if request.message_id else "followup")
+        return request.options.queue or (
+            self._runtime.settings.chat(request.place).queue if request.message_id else "followup"
+        )
 
     def _is_collected(self, later: RunRequest, first: RunRequest) -> bool:
-        is_alike = (later.asker, later.options, bool(later.message_id)) == (first.asker, first.options, bool(first.message_id))
+        is_alike = (later.asker, later.options, bool(later.message_id)) == (
+            first.asker,
+            first.options,
+            bool(first.message_id),
+        )
         return is_alike and self._mode(later) == "collect"
 
     def _merge(self, run: Run, into: Run, queue: list[Run]) -> None:
@@ -143,7 +153,9 @@ class Agent:
         if asker == other.request.asker:
             return True
         try:
-            return asker is not None and Right.MODERATE in await self._runtime.authority.rights(run.request.place, asker)
+            return asker is not None and Right.MODERATE in await self._runtime.authority.rights(
+                run.request.place, asker
+            )
         except PlatformError:
             return False
 
@@ -179,11 +191,7 @@ class Agent:
             self._runtime.tasks.spawn(self._execute(run))
 
     def _check_sdk(self) -> None:
-        try:
-            from townhall.runtime.agent.csdk import check_setup
-        except ModuleNotFoundError:
-            raise SetupError('agent.runtime = "csdk" needs the Claude Agent SDK: pip install ".[csdk]"') from None
-        check_setup(self._runtime)
+        raise SetupError("The csdk runtime is not built yet.")
 
 
 async def _end_within(runs: tuple[Run, ...], timeout: float | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from townhall.runtime.agent.events import AfterToolCall, BeforeToolCall
+from townhall.runtime.agent.events import Addition, AfterToolCall, BeforeToolCall
 from townhall.runtime.agent.redaction import redacted
 from townhall.runtime.agent.repair import cut
 from townhall.runtime.agent.reply import Reply
@@ -20,7 +21,7 @@ from townhall.runtime.agent.run import Run
 from townhall.runtime.agent.stream import ToolEnded, ToolStarted
 from townhall.runtime.errors import UserError
 from townhall.runtime.i18n import fixed
-from townhall.runtime.models.types import ToolCall, ToolResult, ToolSpec
+from townhall.runtime.models.types import ToolCall, ToolResult, ToolSpec, text_of
 from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.hooks import Cancel
 from townhall.runtime.plugin.tools import Tool
@@ -37,6 +38,8 @@ log = logging.getLogger(__name__)
 MESSAGE_TOOL = "message"
 EVENT_BYTES = 8000
 
+_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
+
 
 class Toolbox:
     def __init__(self, runtime: Runtime, run: Run, origin: Origin, reply: Reply, model: str, result_bytes: int) -> None:
@@ -46,6 +49,8 @@ class Toolbox:
         self._tools = self._allowed() if runtime.model.can("tools", model) else {}
         self.succeeded: set[str] = set()
         self._failed: dict[str, None] = {}
+        self.derived: dict[str, Addition] = {}
+        """By call id, the results that were made from members' words."""
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
@@ -116,9 +121,11 @@ class Toolbox:
             if isinstance(event, Cancel):
                 raise UserError(f"The call was blocked: {event.reason or 'no reason was given'}")
             arguments = event.arguments
-            text, is_error = _as_text(await self._invoke(tool, arguments)), False
+            if isinstance(returned := await self._invoke(tool, arguments), Addition):
+                self.derived[call.id] = returned
+            text, is_error = _as_text(returned), False
         except UserError as error:
-            text = error.text
+            text = _as_text(error.text)
         except TimeoutError:
             text = "The tool took too long and was stopped. It may or may not have taken effect."
         except Exception:
@@ -155,7 +162,11 @@ def _matches(name: str, globs: Iterable[str]) -> bool:
 
 def _as_text(returned: object) -> str:
     if isinstance(returned, Outgoing):
-        return returned.text
+        return _as_text(returned.text)
+    if isinstance(returned, Addition):
+        return text_of(returned.content)
+    if isinstance(returned, Fixed):
+        return _ESCAPED.sub(r"\1", returned)
     if returned is None or isinstance(returned, str):
         return returned or ""
     return to_json(returned, fallback=str).decode()

@@ -43,27 +43,34 @@ class Writer:
     time: float
 
     def append(self, entry: Entry) -> Statement:
-        insert, values = "INSERT INTO turns (session, run, asker, time, kind, role", (self.session, self.run, self.asker)
+        insert, values = (
+            "INSERT INTO turns (session, run, asker, time, kind, role",
+            (self.session, self.run, self.asker),
+        )
         if isinstance(said := entry.content, Message):
             return sql(
-                f"{insert}, message) SELECT ?, ?, ?, ?, ?, 'user', id FROM messages WHERE channel = ? AND message_id = ?",
+                f"{insert}, message) SELECT ?, ?, ?, ?, ?, 'user', id FROM messages "
+                "WHERE channel = ? AND message_id = ?",
                 *(*values, self.time, entry.kind, said.place.channel_key, said.id),
             )
         content = _BLOCKS.dump_json(said.content).decode()
-        return sql(f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?, ?)", *values, self.time, entry.kind, said.role, content)
+        return sql(
+            f"{insert}, content) VALUES (?, ?, ?, ?, ?, ?, ?)", *values, self.time, entry.kind, said.role, content
+        )
 
-    def derive(self, entry: Entry, sources: Sequence[tuple[Place, str]], about: Sequence[Member]) -> list[Statement]:
+    def derive(self, entry: Entry, sources: Sequence[Message], about: Sequence[Member]) -> list[Statement]:
         """Add what was made from logged messages, unless one of them is gone already."""
-        link, session, logged = "INSERT INTO turn_sources (turn, message, member)", self.session, set(sources)
+        link, session = "INSERT INTO turn_sources (turn, message, member)", self.session
+        logged = {(message.place.channel_key, message.id) for message in sources}
         return [
             self.append(entry),
             *(sql(f"{link} VALUES ({_NEWEST}, NULL, ?)", session, member.key) for member in about),
             *(
                 sql(
                     f"{link} SELECT {_NEWEST}, id, author FROM messages WHERE channel = ? AND message_id = ?",
-                    *(session, place.channel_key, message_id),
+                    *(session, channel, message_id),
                 )
-                for place, message_id in logged
+                for channel, message_id in logged
             ),
             sql(
                 f"DELETE FROM turns WHERE id = {_NEWEST} "
@@ -143,7 +150,8 @@ def mark_read(session: str, message: Message) -> Statement:
     return sql(
         "INSERT INTO sessions (key, read_to, read_id) SELECT ?, time, id FROM messages "
         "WHERE channel = ? AND message_id = ? ON CONFLICT (key) "
-        "DO UPDATE SET read_to = excluded.read_to, read_id = excluded.read_id WHERE excluded.read_id > sessions.read_id",
+        "DO UPDATE SET read_to = excluded.read_to, read_id = excluded.read_id "
+        "WHERE excluded.read_id > sessions.read_id",
         *(session, message.place.channel_key, message.id),
     )
 
