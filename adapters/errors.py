@@ -2,11 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import aiohttp
 
-from townhall.runtime.adapter import PlatformError, RetryLater, Unconfirmed
+from townhall.runtime.adapter import PlatformError, Refused, RetryLater, Unconfirmed
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+
+
+class Denied(Refused):
+    """A refusal by the platform itself. `code` is its own name for the cause."""
+
+    def __init__(self, why: str, code: str) -> None:
+        super().__init__(why)
+        self.code = code
+
+    def is_about(self, *codes: str) -> bool:
+        return any(code in self.code for code in codes)
+
+
+class BadToken(Refused):
+    """The token is wrong, or was revoked."""
+
+
+@contextmanager
+def tolerating(*codes: str) -> Iterator[None]:
+    """Leave the block quietly on these refusals, and on no others."""
+    try:
+        yield
+    except Denied as denied:
+        if not denied.is_about(*codes):
+            raise
 
 
 def from_network(error: BaseException) -> PlatformError:

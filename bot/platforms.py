@@ -20,7 +20,7 @@ def configured_adapters(config: Config, secrets: Secrets) -> list[Adapter]:
     if token:
         from townhall.adapters.slack.adapter import SlackAdapter
 
-        adapters.append(SlackAdapter(token, app_token, config.slack.api_url))
+        adapters.append(SlackAdapter(token, app_token, config.slack.api_url, secrets.get("SLACK_ADMIN_TOKEN")))
     if token := secrets.get("TELEGRAM_BOT_TOKEN"):
         from townhall.adapters.telegram.adapter import TelegramAdapter
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     from townhall.runtime.store.items import Store
 
 Ability = Literal[
-    "edit", "ephemeral", "history", "files", "safe_resend", "delete", "mute", "kick", "ban", "slowmode", "lock"
-]
+    "ambient", "edit", "ephemeral", "history", "files", "safe_resend",
+    "delete", "mute", "kick", "ban", "slowmode", "lock",
+]  # fmt: skip
+"""`ambient`: members there expect a bot's models to read messages that are not addressed to it."""
 
 
 class PlatformError(Exception):
@@ -72,6 +75,8 @@ class Part:
     """The id of the one member who may see it: send it as an ephemeral message, or else as a DM."""
     maybe_sent: bool = False
     """An earlier try may have arrived."""
+    made: float = field(default_factory=time.time, compare=False)
+    """No try was earlier than this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +86,7 @@ class Rate:
     count: int
     seconds: float
     scope: Literal["chat", "group", "bot"]
+    only_edits: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +94,21 @@ class PlaceInfo:
     name: str
     is_public: bool
     """Whether every member of the space can read it."""
+    space_name: str = ""
+    is_private_thread: bool = False
+    """Whether it is a thread with fewer readers than its channel."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A fault in the bot's set-up. Unless it is fatal, the bot runs and only some features are off."""
+
+    what: str
+    fix: str
+    is_fatal: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.fix}"
 
 
 class Host(Protocol):
@@ -95,6 +116,9 @@ class Host(Protocol):
 
     @property
     def commands(self) -> Sequence[Command]: ...
+
+    def suggestions(self, command: str, option: str) -> Sequence[str]:
+        """Values to offer while someone types a command's option."""
 
     def state(self, platform: str) -> Store:
         """The adapter's own storage, for cursors and the like."""
@@ -125,6 +149,14 @@ class Adapter(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Release what sending needs. It is called after `run` has ended and the outbox has drained."""
+
+    async def diagnose(self, place: Place | None = None) -> list[Problem]:
+        """What is wrong with the set-up, and in `place`. It needs no `run`; an outage is a `PlatformError`."""
+        return []
+
+    async def invite_link(self) -> str | None:
+        """Where to add the bot to a space, with the least permissions that it needs. It needs no `run`."""
+        return None
 
     @abstractmethod
     def render(self, markdown: str) -> list[Rendered]: ...

@@ -2,75 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import discord
 import yarl
 
+from townhall.adapters.cursor import Cursor
+from townhall.adapters.discord import diagnosis, identifies, sending
 from townhall.adapters.discord.client import Client
 from townhall.adapters.discord.commands import declarations
-from townhall.adapters.discord.events import PLATFORM, person
+from townhall.adapters.discord.errors import NO_USER, translated
+from townhall.adapters.discord.events import PLATFORM, person, read_message
+from townhall.adapters.discord.history import newest, read_back
 from townhall.adapters.discord.markup import DiscordMarkup
-from townhall.adapters.errors import NETWORK_ERRORS, from_network
+from townhall.adapters.discord.moderation import carry_out, standing_of
+from townhall.adapters.errors import BadToken, tolerating
+from townhall.adapters.files import fetch
 from townhall.adapters.markdown import render
 from townhall.runtime.actions import Action, Delete
-from townhall.runtime.adapter import Adapter, Host, Part, Rate, Refused, Rendered, RetryLater, Unconfirmed
-from townhall.runtime.chat import Member, Place
-from townhall.runtime.errors import SetupError
-from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
-
-_RIGHTS = {
-    "manage_messages": Right.DELETE,
-    "moderate_members": Right.MUTE,
-    "kick_members": Right.KICK,
-    "ban_members": Right.BAN,
-    "manage_channels": Right.CHANNELS,
-    "manage_guild": Right.ADMIN,
-}
-_OWNER_RANK = 10_000
-_INTENTS_OFF = (
-    "Discord refused the bot's intents. Switch on Message Content and Server Members "
-    "under Bot in https://discord.com/developers/applications."
+from townhall.runtime.adapter import (
+    Ability,
+    Adapter,
+    Host,
+    Part,
+    PlaceInfo,
+    PlatformError,
+    Problem,
+    Rate,
+    Rendered,
+    RetryLater,
 )
+from townhall.runtime.chat import Attachment, Member, Message, Place
+from townhall.runtime.errors import SetupError
+from townhall.runtime.rights import Standing
+from townhall.runtime.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
+_AUTHENTICATION_FAILED = 4004
+_MODERATION: set[Ability] = {"delete", "mute", "kick", "ban", "slowmode", "lock"}
 
 
 class DiscordAdapter(Adapter):
     platform = PLATFORM
-    abilities = frozenset({"edit", "ephemeral", "safe_resend", "delete"})
+    abilities = frozenset({"ambient", "edit", "ephemeral", "history", "files", "safe_resend", *_MODERATION})
     rates = (Rate(5, 5, "chat"), Rate(45, 1, "bot"))
     typing_seconds = 10
 
-    _client: Client
-
     def __init__(self, token: str, api_url: str, gateway_url: str) -> None:
         super().__init__()
-        self._token = token
+        self._token, self._api_url = token, api_url
+        self._current: Client | None = None
+        self.cursor, self._tasks = Cursor(), Tasks()
         discord.http.Route.BASE = api_url
         discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway_url)
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
 
+    @property
+    def _client(self) -> Client:
+        if self._current is None or self._current.is_closed():
+            raise RetryLater("Discord is not connected")
+        return self._current
+
     async def run(self, host: Host) -> None:
-        await self.close()
-        intents = discord.Intents(guilds=True, messages=True, reactions=True, message_content=True, members=True)
-        self._client = client = Client(host, intents)
+        await self._disconnect()
+        await self.cursor.load(host.state(PLATFORM))
         try:
-            await client.login(self._token)
-            assert client.application_id
-            payload: Any = declarations(host.commands)
-            await client.http.bulk_upsert_global_commands(client.application_id, payload)
-            self.problem = None
+            self._current = client = await self._log_in(diagnosis.granted_intents(None))
+            client.host, client.cursor, client.report = host, self.cursor, partial(setattr, self, "problem")
             self.ready.set()
-            await client.connect()
-        except discord.LoginFailure:
-            raise SetupError("Discord refused DISCORD_BOT_TOKEN. Reset it in the developer portal.") from None
+            await self._listen(client)
+        except BadToken:
+            raise SetupError(str(diagnosis.BAD_TOKEN)) from None
         except discord.PrivilegedIntentsRequired:
-            raise SetupError(_INTENTS_OFF) from None
+            raise SetupError(str(diagnosis.INTENTS_REFUSED)) from None
+        except discord.ConnectionClosed as closed:
+            if closed.code == _AUTHENTICATION_FAILED:
+                raise SetupError(str(diagnosis.BAD_TOKEN)) from None
+            raise RetryLater(f"the gateway closed with {closed.code}") from None
+        finally:
+            await self._tasks.cancel()
 
     async def close(self) -> None:
-        if hasattr(self, "_client"):
-            await self._client.close()
+        await self._disconnect()
+        await self.cursor.try_to_save()
+
+    async def diagnose(self, place: Place | None = None) -> list[Problem]:
+        try:
+            async with self._logged_in() as client:
+                return [problem async for problem in diagnosis.problems(client, place)]
+        except BadToken:
+            return [diagnosis.BAD_TOKEN]
+
+    async def invite_link(self) -> str:
+        async with self._logged_in() as client:
+            assert client.application_id
+            return diagnosis.invite_link(client.application_id)
+
+    async def _log_in(self, intents: discord.Intents) -> Client:
+        """Asking for an intent that is off would close the gateway, and only a login tells which are on."""
+        client = Client(intents)
+        try:
+            with translated():
+                await client.login(self._token)
+        except BaseException:
+            await client.close()
+            raise
+        if (granted := diagnosis.granted_intents(client.application_flags)) == intents:
+            return client
+        await client.close()
+        return await self._log_in(granted)
+
+    @asynccontextmanager
+    async def _logged_in(self) -> AsyncIterator[Client]:
+        async with await self._log_in(diagnosis.granted_intents(None)) as client:
+            with translated():
+                yield client
+
+    async def _listen(self, client: Client) -> None:
+        for problem in diagnosis.missing_intents(client.intents):
+            log.warning("%s", problem)
+        if seconds := await identifies.seconds_to_wait(client.state):
+            self.problem = f"the bot has connected so often that it waits {seconds:.0f} s, to keep its token"
+            log.warning("Discord: %s", self.problem)
+            await asyncio.sleep(seconds + 0.1)
+        self._tasks.serve(self._publish(client))
+        self._tasks.serve(self.cursor.close_gaps(partial(read_back, client)))
+        self._tasks.serve(self.cursor.keep_saving())
+        await client.connect()
+
+    async def _publish(self, client: Client) -> None:
+        assert client.application_id
+        payload: Any = declarations(client.host)
+        try:
+            with translated():
+                await client.http.bulk_upsert_global_commands(client.application_id, payload)
+        except PlatformError as error:
+            log.warning("Discord's slash commands may be out of date: %s", error)
+
+    async def _disconnect(self) -> None:
+        await self._tasks.cancel()
+        if self._current:
+            await self._current.close()
 
     def render(self, markdown: str) -> list[Rendered]:
         return render(markdown, DiscordMarkup())
@@ -79,96 +159,65 @@ class DiscordAdapter(Adapter):
         return place.key
 
     async def send(self, part: Part) -> str:
-        content: dict[str, Any] = {**_content(part), "suppress_embeds": True}
-        with _translated():
-            if interaction := self._client.interactions.get(part.token):
-                sent = await interaction.followup.send(**content, ephemeral=bool(part.only_for), wait=True)
-                return "" if part.only_for else str(sent.id)
-            place = await self.direct(part.only_for) if part.only_for else part.place
-            channel = self._channel(place)
-            if part.reply_to and place == part.place:
-                content["reference"] = channel.get_partial_message(int(part.reply_to)).to_reference(
-                    fail_if_not_exists=False
-                )
-            message = await channel.send(**content, nonce=part.nonce)
-            return str(message.id) if place == part.place else ""
+        client = self._client
+        if not part.only_for and (earlier := await sending.find(client.messageable(part.place), client.bot_id, part)):
+            return earlier
+        if (deferred := client.interactions.get(part.token)) and (
+            sent := await sending.answer(deferred, part)
+        ) is not None:
+            return sent
+        if not part.only_for:
+            return await sending.post(client.messageable(part.place), part, part.reply_to)
+        private = client.messageable(await self.direct(part.only_for))
+        if not await sending.find(private, client.bot_id, part):
+            await sending.post(private, part, reply_to="")
+        return ""
 
     async def edit(self, message_id: str, part: Part) -> None:
-        content: dict[str, Any] = {"view": None, **_content(part)}
-        with _translated():
-            await self._channel(part.place).get_partial_message(int(message_id)).edit(**content)
+        await sending.edit(self._client.messageable(part.place), message_id, part)
 
     async def retract(self, place: Place, message_id: str) -> None:
-        with _translated(), suppress(discord.NotFound):
-            await self._channel(place).get_partial_message(int(message_id)).delete()
+        await self.act(place, Delete((message_id,)))
 
     async def typing(self, place: Place) -> None:
-        with _translated():
-            await self._channel(place).typing()
+        with translated():
+            await self._client.messageable(place).typing()
 
     async def act(self, place: Place, action: Action) -> None:
-        if not isinstance(action, Delete):
-            return await super().act(place, action)
-        for message_id in action.message_ids:
-            await self.retract(place, message_id)
-        return None
+        await carry_out(self._client, place, action)
 
     async def standing(self, place: Place, member_id: str) -> Standing | None:
-        with _translated(), suppress(discord.NotFound):
-            guild = self._client.get_guild(int(place.space))
-            if guild is None or guild.unavailable:
-                guild = await self._client.fetch_guild(int(place.space))
-            member = await guild.fetch_member(int(member_id))
-            permissions = member.guild_permissions
-            rights = {right for flag, right in _RIGHTS.items() if getattr(permissions, flag)}
-            channel = guild.get_channel(int(place.channel or 0))
-            if channel and channel.permissions_for(member).manage_messages:
-                rights.add(Right.DELETE)
-            return Standing(
-                PLATFORM_RIGHTS if permissions.administrator else frozenset(rights),
-                _OWNER_RANK if member.id == guild.owner_id else member.top_role.position,
-                frozenset(str(role.id) for role in member.roles),
-                member.joined_at,
-            )
-        return None
+        return await standing_of(self._client, place, member_id)
 
     async def member(self, place: Place, member_id: str) -> Member | None:
-        with _translated(), suppress(discord.NotFound, ValueError):
-            return person(await self._client.fetch_user(int(member_id)))
+        with tolerating(NO_USER, "50035"), translated():  # the second is for a number that is no id
+            return person(await self._client.fetch_user(int(member_id))) if member_id.isdecimal() else None
         return None
 
     async def direct(self, member_id: str) -> Place:
-        with _translated():
+        with translated():
             return Place(PLATFORM, "", str((await self._client.create_dm(discord.Object(member_id))).id))
+
+    async def describe(self, place: Place) -> PlaceInfo:
+        if place.is_dm:
+            return PlaceInfo("direct message", is_public=False)
+        with translated():
+            guild = await self._client.guild(place)
+        if not place.channel:
+            return PlaceInfo(guild.name, True, guild.name)
+        channel = await self._client.channel(int(place.channel))
+        thread = await self._client.channel(int(place.thread)) if place.thread else None
+        is_private_thread = isinstance(thread, discord.Thread) and thread.is_private()
+        is_hidden = any(overwrite.view_channel is False for overwrite in channel.overwrites.values())
+        is_public = channel.permissions_for(guild.default_role).view_channel and not is_hidden
+        return PlaceInfo((thread or channel).name, is_public and not is_private_thread, guild.name, is_private_thread)
 
     def link(self, place: Place, message_id: str) -> str:
         return f"https://discord.com/channels/{place.space or '@me'}/{place.thread or place.channel}/{message_id}"
 
-    def _channel(self, place: Place) -> discord.PartialMessageable:
-        if not place.channel:
-            raise Refused("this server has no main channel")
-        return self._client.get_partial_messageable(int(place.thread or place.channel))
+    async def history(self, place: Place, *, after: datetime | None, limit: int) -> list[Message]:
+        found = await newest(self._client.messageable(place), after, limit)
+        return [message for raw in found if (message := read_message(raw, place, self._client.bot_id))]
 
-
-def _content(part: Part) -> dict[str, Any]:
-    pinged = [discord.Object(member_id) for member_id in part.body.mentions if member_id.isdecimal()]
-    mentions = discord.AllowedMentions(everyone=False, roles=False, users=pinged, replied_user=False)
-    content: dict[str, Any] = {"content": part.body.text, "allowed_mentions": mentions}
-    if part.buttons:
-        content["view"] = view = discord.ui.View()
-        for button in part.buttons:
-            view.add_item(discord.ui.Button(label=button.label[:80], custom_id=button.data))
-        view.stop()  # presses come through `on_interaction`, so the SDK need not keep it
-    return content
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except discord.DiscordServerError as error:
-        raise Unconfirmed(error.text) from None
-    except discord.HTTPException as error:
-        raise (RetryLater(error.text) if error.status == 429 else Refused(error.text)) from None
-    except NETWORK_ERRORS as error:
-        raise from_network(error) from None
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await fetch(attachment.ref, (*_FILE_HOSTS, self._api_url), max_bytes)

@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import discord
 
-from townhall.adapters.discord.commands import invocation
+from townhall.adapters.cache import Cache
+from townhall.adapters.cursor import Cursor
+from townhall.adapters.discord import identifies
+from townhall.adapters.discord.commands import completions, invocation
+from townhall.adapters.discord.errors import translated
 from townhall.adapters.discord.events import PLATFORM, as_command, person, place_of, read_message
-from townhall.runtime.adapter import Host
-from townhall.runtime.chat import ButtonPress, CommandCall, Deletion, Edit, Join, Leave, Place, Reaction
+from townhall.adapters.discord.sending import Deferred
+from townhall.runtime.adapter import Host, PlatformError, Refused, RetryLater
+from townhall.runtime.chat import ButtonPress, CommandCall, Deletion, Edit, Join, Leave, Member, Place, Reaction
+from townhall.runtime.store.items import Store
+from townhall.runtime.windows import Windows
+
+log = logging.getLogger(__name__)
 
 INTERACTION_SECONDS = 14 * 60
+ECHO_SECONDS = 30
+DM_MEMORY, MOST_DMS = timedelta(days=7), 500
 
 
 class Client(discord.Client):
-    def __init__(self, host: Host, intents: discord.Intents) -> None:
+    """`host`, `cursor` and `report` are set before it connects. `report` is told why events stop, or None."""
+
+    host: Host
+    cursor: Cursor
+    report: Callable[[str | None], None]
+
+    def __init__(self, intents: discord.Intents) -> None:
         super().__init__(
             intents=intents,
             allowed_mentions=discord.AllowedMentions.none(),
@@ -24,67 +45,159 @@ class Client(discord.Client):
             member_cache_flags=discord.MemberCacheFlags.none(),
             chunk_guilds_at_startup=False,
         )
-        self._host = host
-        self.interactions: dict[str, discord.Interaction] = {}
+        self.interactions: dict[str, Deferred] = {}
+        self.bans = Windows(1, ECHO_SECONDS)
+        """The bot's own recent ones, by server and user."""
+        self._outside_bans, self._noted_dms = Windows(1, ECHO_SECONDS), Windows(1, 86400)
+        self._channels = Cache()
 
     @property
     def bot_id(self) -> int:
         assert self.user
         return self.user.id
 
+    @property
+    def state(self) -> Store:
+        return self.host.state(PLATFORM)
+
+    def messageable(self, place: Place) -> discord.PartialMessageable:
+        if not place.channel:
+            raise Refused("this server has no main channel")
+        guild_id = int(place.space) if place.space else None
+        return self.get_partial_messageable(int(place.thread or place.channel), guild_id=guild_id)
+
+    async def guild(self, place: Place) -> discord.Guild:
+        guild = self.get_guild(int(place.space))
+        return guild if guild and not guild.unavailable else await self.fetch_guild(int(place.space))
+
+    async def channel(self, channel_id: int) -> Any:
+        """The gateway does not tell of archived threads, nor of anything before its server has arrived."""
+        with translated():
+            known = self.get_channel(channel_id)
+            return known or await self._channels.get(channel_id, lambda: self.fetch_channel(channel_id))
+
+    async def recent_dms(self) -> list[discord.PartialMessageable]:
+        """Discord does not list a bot's DMs, so only those that it has heard from can be read back."""
+        noted = await self.state.items("dm/", limit=MOST_DMS, reverse=True)
+        return [self.get_partial_messageable(channel_id) for channel_id in noted.values()]
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        if await identifies.seconds_to_wait(self.state):
+            raise RetryLater("Discord keeps ending the session")
+        await identifies.count(self.state)
+        await super().before_identify_hook(shard_id, initial=initial)
+
+    async def on_connect(self) -> None:
+        self.cursor.open_gap()  # only a resumed session gets a replay
+        self.report(None)
+
+    async def on_resumed(self) -> None:
+        self.report(None)
+
+    async def on_disconnect(self) -> None:
+        self.report("the gateway is down")
+
     async def on_message(self, raw: discord.Message) -> None:
-        if message := read_message(raw, self.bot_id):
-            await self._host.accept(as_command(raw, message, self.bot_id))
+        with self.cursor.hearing(raw.created_at.timestamp()):
+            if raw.author.id == self.bot_id:
+                return
+            place = await self._place_of(raw)
+            if message := read_message(raw, place, self.bot_id):
+                await self.host.accept(as_command(raw, message, self.bot_id))
+                if place.is_dm and self._noted_dms.take(place.channel):
+                    await self.state.set(f"dm/{place.channel}", raw.channel.id, ttl=DM_MEMORY, about=message.author)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        raw = event.message
         # A link's preview arrives as an update too, but is no edit.
-        if (edited := event.message.edited_at) and (message := read_message(event.message, self.bot_id)):
-            await self._host.accept(Edit(message.place, f"{message.id}/{edited.timestamp()}", message.author, message))
+        if raw.edited_at and (message := read_message(raw, await self._place(event), self.bot_id)):
+            edit_id = f"{message.id}/{raw.edited_at.timestamp()}"
+            await self.host.accept(Edit(message.place, edit_id, message.author, message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self._host.accept(Deletion(self._place(event), str(event.message_id)))
+        await self.host.accept(Deletion(await self._place(event), str(event.message_id)))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        await self._host.accept(*(Deletion(self._place(event), str(gone)) for gone in event.message_ids))
+        place = await self._place(event)
+        await self.host.accept(*(Deletion(place, str(gone)) for gone in event.message_ids))
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if event.member:
-            event_id, author = f"{event.message_id}/{event.user_id}/{event.emoji}", person(event.member)
-            await self._host.accept(
-                Reaction(self._place(event), event_id, author, str(event.message_id), str(event.emoji))
+            event_id, place = f"{event.message_id}/{event.user_id}/{event.emoji}", await self._place(event)
+            await self.host.accept(
+                Reaction(place, event_id, person(event.member), str(event.message_id), str(event.emoji))
             )
 
     async def on_member_join(self, member: discord.Member) -> None:
-        await self._host.accept(Join(self._main_place(member.guild.id), _unique(member), person(member)))
+        await self.host.accept(Join(self._main_place(member.guild.id), _unique(member), person(member)))
 
     async def on_raw_member_remove(self, event: discord.RawMemberRemoveEvent) -> None:
-        await self._host.accept(Leave(self._main_place(event.guild_id), _unique(event.user), person(event.user)))
+        if not self._outside_bans.wait(f"{event.guild_id}/{event.user.id}"):  # or it has been reported as a ban
+            await self.host.accept(Leave(self._main_place(event.guild_id), _unique(event.user), person(event.user)))
+
+    async def on_member_ban(self, guild: discord.Guild, user: discord.User) -> None:
+        if not self.bans.wait(key := f"{guild.id}/{user.id}"):
+            self._outside_bans.use(key)
+            by = await _who_banned(guild, user)
+            await self.host.accept(Leave(self._main_place(guild.id), _unique(user), person(user), banned=True, by=by))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         data: Any = interaction.data
-        place, token = place_of(interaction.channel, interaction.guild_id), str(interaction.id)
+        place, event_id = place_of(interaction.channel, interaction.guild_id), str(interaction.id)
         author = person(interaction.user)
-        event: CommandCall | ButtonPress
         if interaction.type is discord.InteractionType.application_command:
             name, options = invocation(data)
-            is_public = any(command.name == name and command.answer == "everyone" for command in self._host.commands)
-            event = CommandCall(place, token, author, name, options, token=token)
-            await interaction.response.defer(ephemeral=not is_public)
+            is_open = place.is_dm or any(c.name == name and c.answer == "everyone" for c in self.host.commands)
+            token = await self._defer(interaction, thinks_in_public=is_open)
+            await self.host.accept(CommandCall(place, event_id, author, name, options, token=token))
         elif interaction.type is discord.InteractionType.component and interaction.message:
-            event = ButtonPress(place, token, author, data["custom_id"], str(interaction.message.id), token)
-            await interaction.response.defer()
-        else:
-            return
-        self.interactions[token] = interaction
-        asyncio.get_running_loop().call_later(INTERACTION_SECONDS, self.interactions.pop, token, None)
-        await self._host.accept(event)
+            token = await self._defer(interaction, thinks_in_public=False)  # a press shows no sign
+            await self.host.accept(
+                ButtonPress(place, event_id, author, data["custom_id"], str(interaction.message.id), token)
+            )
+        elif interaction.type is discord.InteractionType.autocomplete:
+            choices = [discord.app_commands.Choice(name=value, value=value) for value in completions(self.host, data)]
+            with suppress(PlatformError), translated():  # they have typed on
+                await interaction.response.autocomplete(choices)
 
-    def _place(self, event: Any) -> Place:
-        return place_of(self.get_channel(event.channel_id) or discord.Object(event.channel_id), event.guild_id)
+    async def _defer(self, interaction: discord.Interaction, *, thinks_in_public: bool) -> str:
+        """The token to answer by. If this comes too late there is none, and the answer is an ordinary message."""
+        try:
+            with translated():
+                await interaction.response.defer(ephemeral=not thinks_in_public)
+        except PlatformError as error:
+            log.warning("Could not acknowledge an interaction: %s", error)
+            return ""
+        token = str(interaction.id)
+        self.interactions[token] = Deferred(interaction, thinks_in_public)
+        asyncio.get_running_loop().call_later(INTERACTION_SECONDS, self.interactions.pop, token, None)
+        return token
+
+    async def _place_of(self, raw: discord.Message) -> Place:
+        guild_id = raw.guild.id if raw.guild else getattr(raw.channel, "guild_id", None)
+        return await self._locate(raw.channel.id, guild_id)
+
+    async def _place(self, event: Any) -> Place:
+        return await self._locate(event.channel_id, event.guild_id)
+
+    async def _locate(self, channel_id: int, guild_id: int | None) -> Place:
+        if guild_id:
+            with suppress(Refused):  # it has been deleted since
+                return place_of(await self.channel(channel_id), guild_id)
+        return place_of(discord.Object(channel_id), guild_id)
 
     def _main_place(self, guild_id: int) -> Place:
         channel = guild.system_channel if (guild := self.get_guild(guild_id)) else None
         return Place(PLATFORM, str(guild_id), str(channel.id) if channel else "")
+
+
+async def _who_banned(guild: discord.Guild, user: discord.User) -> Member | None:
+    if guild.me and guild.me.guild_permissions.view_audit_log:
+        with suppress(PlatformError), translated():
+            async for entry in guild.audit_logs(limit=20, action=discord.AuditLogAction.ban):
+                if entry.target and entry.target.id == user.id and entry.user:
+                    return person(entry.user)
+    return None
 
 
 def _unique(user: discord.abc.Snowflake) -> str:

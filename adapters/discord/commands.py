@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
+from townhall.runtime.adapter import Host
 from townhall.runtime.chat import Member
-from townhall.runtime.plugin.commands import Command, choices
+from townhall.runtime.plugin.commands import choices
 from townhall.runtime.plugin.signature import Parameter
 from townhall.runtime.text import shorten
 
 Json = dict[str, Any]
 
 SUBCOMMAND, STRING, USER = 1, 3, 6
+MOST_CHOICES = 25
 _OPTION_TYPES: dict[Any, int] = {int: 4, bool: 5, Member: USER, float: 10}
 
 
-def declarations(commands: Sequence[Command]) -> list[Json]:
+def declarations(host: Host) -> list[Json]:
     """No command is hidden by permission, since a grant can give anyone the right to it."""
     roots: dict[str, Json] = {}
-    for command in commands:
+    for command in host.commands:
         root, _, leaf = command.name.partition(" ")
-        options = [_option(p) for p in sorted(command.parameters, key=lambda parameter: not parameter.required)]
+        options = [
+            _option(parameter) | ({"autocomplete": True} if host.suggestions(command.name, parameter.name) else {})
+            for parameter in sorted(command.parameters, key=lambda parameter: not parameter.required)
+        ]
         declared = {"name": leaf or root, "description": shorten(command.description, 100), "options": options}
         if leaf:
             group = roots.setdefault(root, {"name": root, "description": root.capitalize(), "options": []})
@@ -42,7 +46,20 @@ def _option(parameter: Parameter) -> Json:
 
 def invocation(data: Any) -> tuple[str, dict[str, str]]:
     """The command's name and its options as text."""
+    name, options = _leaf(data)
+    return name, {o["name"]: f"<@{o['value']}>" if o["type"] == USER else str(o["value"]) for o in options}
+
+
+def completions(host: Host, data: Any) -> list[str]:
+    """What to offer for the option that is being typed."""
+    name, options = _leaf(data)
+    typed = next(option for option in options if option.get("focused"))
+    fitting = (value for value in host.suggestions(name, typed["name"]) if typed["value"].casefold() in value)
+    return sorted(fitting)[:MOST_CHOICES]
+
+
+def _leaf(data: Any) -> tuple[str, list[Json]]:
     name, options = data["name"], data.get("options", [])
     if options and options[0]["type"] == SUBCOMMAND:
-        name, options = f"{name} {options[0]['name']}", options[0].get("options", [])
-    return name, {o["name"]: f"<@{o['value']}>" if o["type"] == USER else str(o["value"]) for o in options}
+        return f"{name} {options[0]['name']}", options[0].get("options", [])
+    return name, options

@@ -24,8 +24,8 @@ def place_of(channel: Any, guild_id: int | None) -> Place:
     return Place(PLATFORM, str(guild_id or ""), str(channel.id))
 
 
-def read_message(raw: discord.Message, bot_id: int) -> Message | None:
-    if raw.type not in _SAID:
+def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | None:
+    if raw.type not in _SAID or raw.author.id == bot_id:
         return None
     parent = raw.reference and raw.reference.resolved
     quote = (
@@ -36,11 +36,14 @@ def read_message(raw: discord.Message, bot_id: int) -> Message | None:
     names = {str(user.id): user.display_name for user in raw.mentions}
     content = re.sub(r"<@!?(\d+)>", lambda found: f"@{names.get(found[1], 'someone')}", content)
     files = [*raw.attachments, *(file for snapshot in raw.message_snapshots for file in snapshot.attachments)]
+    text = "\n".join(filter(None, (content, *_other_text(raw))))
+    if not (text or files):  # as all are that do not address the bot, without the Message Content intent
+        return None
     return Message(
-        place_of(raw.channel, raw.guild.id if raw.guild else None),
+        place,
         str(raw.id),
         person(raw.author),
-        "\n".join(filter(None, (content, *_other_text(raw)))),
+        text,
         raw.created_at,
         mentions_bot=bool(re.search(calls, raw.content)),
         replies_to_bot=quote is not None and quote.author.id == str(bot_id),

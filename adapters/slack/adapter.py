@@ -1,166 +1,184 @@
-"""Slack, by Socket Mode. An envelope is acknowledged only once its event has been committed."""
+"""Slack, by Socket Mode and the Web API."""
 
 from __future__ import annotations
 
 import asyncio
-import logging
-import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import json
+from datetime import datetime
+from functools import partial
+from urllib.parse import quote
 
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncAck, AsyncApp
-
-from townhall.adapters.errors import NETWORK_ERRORS, from_network
+from townhall.adapters.cursor import Cursor
+from townhall.adapters.errors import tolerating
 from townhall.adapters.markdown import render
+from townhall.adapters.slack import diagnosis
 from townhall.adapters.slack.api import Api, Json
+from townhall.adapters.slack.connection import Connection
 from townhall.adapters.slack.events import PLATFORM, Reader
+from townhall.adapters.slack.history import missed_events, raw_messages
 from townhall.adapters.slack.markup import SlackMarkup
-from townhall.runtime.adapter import Adapter, Host, Part, PlaceInfo, Rate, Refused, Rendered, RetryLater
-from townhall.runtime.chat import Event, Member, Place
+from townhall.adapters.slack.sending import Sender
+from townhall.runtime.actions import Action, Delete, Kick
+from townhall.runtime.adapter import (
+    Adapter,
+    Host,
+    Part,
+    PlaceInfo,
+    Problem,
+    Rate,
+    Refused,
+    Rendered,
+    RetryLater,
+    Unsupported,
+)
+from townhall.runtime.chat import Attachment, Member, Message, Place
 from townhall.runtime.errors import SetupError
 from townhall.runtime.rights import PLATFORM_RIGHTS, Standing
+from townhall.runtime.tasks import Tasks
 
 WATCH_SECONDS = 5
-SILENT_WATCHES = 12
-_ANYTHING = re.compile(".*")
+SILENT_WATCHES = 6
 
 
 class SlackAdapter(Adapter):
     platform = PLATFORM
-    abilities = frozenset({"edit", "ephemeral"})
-    rates = (Rate(1, 1, "chat"),)
+    abilities = frozenset({"edit", "ephemeral", "history", "files", "safe_resend"})
+    rates = (Rate(1, 1, "chat"), Rate(50, 60, "bot", only_edits=True))
     command_prefix = "/townhall "
 
     _reader: Reader
 
-    def __init__(self, bot_token: str, app_token: str, api_url: str) -> None:
+    def __init__(self, bot_token: str, app_token: str, api_url: str, admin_token: str = "") -> None:
         super().__init__()
-        self._api, self._app_token = Api(bot_token, api_url), app_token
+        self._api, self._app = Api("SLACK_BOT_TOKEN", bot_token, api_url), Api("SLACK_APP_TOKEN", app_token, api_url)
+        self._admin = Api("SLACK_ADMIN_TOKEN", admin_token, api_url) if admin_token else None
+        self._sender, self.cursor, self._tasks = Sender(self._api), Cursor(), Tasks()
+        self._connection: Connection | None = None
+        self._workspace: Json = {}
+        if self._admin:
+            self.abilities |= {"delete", "kick"}
 
     async def run(self, host: Host) -> None:
-        me = await self._authenticate("SLACK_BOT_TOKEN", "auth_test")
-        socket = await self._authenticate("SLACK_APP_TOKEN", "apps_connections_open", app_token=self._app_token)
-        self._reader, self._workspace_url = Reader(self._api, me["team_id"], me["user_id"]), me["url"]
+        self._workspace = me = await _authenticate(self._api, "auth_test")
+        socket = await _authenticate(self._app, "apps_connections_open", app_token=self._app.token)
+        await self.cursor.load(host.state(PLATFORM))
+        self._reader = Reader(self._api, me["team_id"], me["user_id"])
         self.ready.set()
-        handler = AsyncSocketModeHandler(self._app(host), self._app_token)
-        handler.client.wss_uri = socket["url"]
+        self._connection = Connection(self._api, self._app.token, host, self._reader, self.cursor, self._on_hello)
+        self._tasks.serve(self.cursor.close_gaps(partial(self._read_back, host)))
+        self._tasks.serve(self.cursor.keep_saving())
         try:
-            await handler.connect_async()  # type: ignore[no-untyped-call]
-            await self._watch(handler)
+            await self._connection.open(socket["url"])
+            await self._watch(self._connection)
         finally:
-            await handler.close_async()  # type: ignore[no-untyped-call]
+            await self._disconnect()
 
     async def close(self) -> None:
-        await self._api.session.close()
+        await self._disconnect()  # a shutdown may have cut that short in `run`
+        await self.cursor.try_to_save()
+        for api in filter(None, (self._api, self._app, self._admin)):
+            await api.close()
 
-    async def _authenticate(self, variable: str, method: str, **arguments: str) -> Json:
-        try:
-            return dict((await self._api.call(method, **arguments)).data)
-        except Refused as refusal:
-            raise SetupError(f"Slack refused {variable} ({refusal}). Copy it again from the app's page.") from None
+    async def diagnose(self, place: Place | None = None) -> list[Problem]:
+        return [problem async for problem in diagnosis.problems(self._api, self._app, self._admin, place)]
 
-    async def _watch(self, handler: AsyncSocketModeHandler) -> None:
+    async def invite_link(self) -> str:
+        return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(json.dumps(diagnosis.manifest()))}"
+
+    def _on_hello(self) -> None:
+        self.problem = None
+
+    async def _watch(self, connection: Connection) -> None:
         """The SDK reconnects by itself, but can get stuck; then everything is built anew."""
         silent = 0
         while silent < SILENT_WATCHES:
-            silent = 0 if await handler.client.is_connected() else silent + 1
-            self.problem = "the socket is down" if silent else None
             await asyncio.sleep(WATCH_SECONDS)
+            if self._api.is_refused:
+                raise RetryLater(diagnosis.bad_token(self._api).what)
+            silent = 0 if await connection.is_alive() else silent + 1
+            self.problem = "the socket is down" if silent else None
         raise RetryLater("the socket stayed down")
 
-    def _app(self, host: Host) -> AsyncApp:
-        # Bolt would otherwise acknowledge an event before its listener has run.
-        app = AsyncApp(client=self._api.client, process_before_response=True, logger=logging.getLogger("slack_bolt"))
+    async def _disconnect(self) -> None:
+        await self._tasks.cancel()
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
 
-        def listener(read: Callable[[Json], Awaitable[Event | None]]) -> Callable[..., Awaitable[None]]:
-            async def listen(ack: AsyncAck, body: Json) -> None:
-                if event := await read(body):
-                    await host.accept(event)
-                await ack()
-
-            return listen
-
-        app.event(_ANYTHING)(listener(self._reader.event))
-        app.command(_ANYTHING)(listener(self._reader.command))
-        app.action(_ANYTHING)(listener(self._reader.press))
-        return app
+    async def _read_back(self, host: Host, since: float) -> None:
+        async for when, event in missed_events(self._api, self._reader, since):
+            with self.cursor.hearing(when):
+                await host.accept(event)
 
     def render(self, markdown: str) -> list[Rendered]:
         return render(markdown, SlackMarkup())
 
     async def send(self, part: Part) -> str:
-        where = {"channel": part.place.channel, "thread_ts": part.place.thread or None}
-        try:
-            if part.only_for and not part.place.is_dm:
-                await self._api.call("chat_postEphemeral", user=part.only_for, **where, **_content(part))
-                return ""
-            sent = await self._api.call(
-                "chat_postMessage", unfurl_links=False, unfurl_media=False, **where, **_content(part)
-            )
-            return str(sent["ts"])
-        except Refused as refusal:
-            if not part.token or str(refusal) not in ("not_in_channel", "channel_not_found"):
-                raise
-        await self._respond(part)
-        return ""
-
-    async def _respond(self, part: Part) -> None:
-        """Answer a slash command in a conversation that the bot is not part of."""
-        try:
-            async with self._api.session.post(part.token, json=_content(part)) as response:
-                if not response.ok:
-                    raise Refused(await response.text())
-        except NETWORK_ERRORS as error:
-            raise from_network(error) from None
+        # An ephemeral message can hold no files.
+        place = await self.direct(part.only_for) if part.only_for and part.files else part.place
+        message_id = await self._sender.send(place, part)
+        return message_id if place == part.place else ""
 
     async def edit(self, message_id: str, part: Part) -> None:
-        await self._api.call("chat_update", channel=part.place.channel, ts=message_id, **_content(part))
+        await self._sender.edit(message_id, part)
 
     async def retract(self, place: Place, message_id: str) -> None:
-        try:
-            await self._api.call("chat_delete", channel=place.channel, ts=message_id)
-        except Refused as refusal:
-            if str(refusal) != "message_not_found":
-                raise
+        await _delete(self._api, place, message_id)
+
+    async def act(self, place: Place, action: Action) -> None:
+        if not isinstance(action, Delete | Kick):
+            raise Unsupported("Slack lets no app mute, ban, lock or slow; a workspace admin must do it by hand")
+        if self._admin is None:
+            raise Unsupported("on Slack I can delete messages and remove people only with SLACK_ADMIN_TOKEN set")
+        if isinstance(action, Kick):
+            if not (await self._api.channel(place.channel)):
+                raise Refused("I can remove someone only from a channel that I am in")
+            with tolerating("not_in_channel"):
+                await self._admin.call("conversations_kick", channel=place.channel, user=action.member.id)
+        else:
+            for message_id in action.message_ids:
+                await _delete(self._admin, place, message_id)
 
     async def standing(self, place: Place, member_id: str) -> Standing | None:
-        with suppress(Refused):
-            user = await self._api.user(member_id, fresh=True)
-            rank = sum(bool(user.get(flag)) for flag in ("is_admin", "is_owner", "is_primary_owner"))
-            return None if user.get("deleted") else Standing(PLATFORM_RIGHTS if rank else frozenset(), rank)
-        return None
+        """Slack also tells of people in other organizations, and of their being admins there."""
+        user = await self._api.user(member_id, fresh=True)
+        if user.get("deleted") or not self._reader.is_ours(user):
+            return None
+        rank = sum(bool(user.get(flag)) for flag in ("is_admin", "is_owner", "is_primary_owner"))
+        return Standing(PLATFORM_RIGHTS if rank else frozenset(), rank)
 
     async def member(self, place: Place, member_id: str) -> Member | None:
-        return await self._reader.member(member_id) if await self.standing(place, member_id) else None
+        return await self._reader.member(member_id) if await self._api.user(member_id) else None
 
     async def direct(self, member_id: str) -> Place:
         return self._reader.place((await self._api.call("conversations_open", users=member_id))["channel"]["id"])
 
     async def describe(self, place: Place) -> PlaceInfo:
-        info = await self._api.channel(place.channel)
-        is_public = not any(info.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
-        return PlaceInfo(info.get("name", place.channel), is_public)
+        info = await self._api.channel(place.channel) if place.channel else {}
+        is_public = bool(info) and not any(info.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
+        return PlaceInfo(info.get("name", place.channel), is_public, "" if place.is_dm else self._workspace["team"])
 
     def link(self, place: Place, message_id: str) -> str:
+        workspace = self._workspace.get("url", "https://slack.com/")
         thread = f"?thread_ts={place.thread}" if place.thread else ""
-        return f"{self._workspace_url}archives/{place.channel}/p{message_id.replace('.', '')}{thread}"
+        return f"{workspace}archives/{place.channel}/p{message_id.replace('.', '')}{thread}"
+
+    async def history(self, place: Place, *, after: datetime | None, limit: int) -> list[Message]:
+        found = await raw_messages(self._api, place, after.timestamp() if after else 0, limit=limit)
+        return [message for raw in found if (message := await self._reader.message(raw, place.channel))]
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await self._api.download(attachment.ref, max_bytes)
 
 
-def _content(part: Part) -> Json:
-    """`verbatim` keeps Slack from turning a bare @here or #name into a mention."""
-    blocks: list[Json] = [
-        {"type": "section", "expand": True, "text": {"type": "mrkdwn", "text": part.body.text, "verbatim": True}}
-    ]
-    if part.buttons:
-        buttons = [
-            {
-                "type": "button",
-                "action_id": str(n),
-                "value": b.data,
-                "text": {"type": "plain_text", "text": b.label[:75]},
-            }
-            for n, b in enumerate(part.buttons)
-        ]
-        blocks.append({"type": "actions", "elements": buttons})
-    return {"text": part.body.text, "blocks": blocks}
+async def _authenticate(api: Api, method: str, **arguments: str) -> Json:
+    api.is_refused = False
+    try:
+        return dict((await api.call(method, **arguments)).data)
+    except Refused:
+        raise SetupError(str(diagnosis.bad_token(api))) from None
+
+
+async def _delete(api: Api, place: Place, message_id: str) -> None:
+    with tolerating("message_not_found"):
+        await api.call("chat_delete", channel=place.channel, ts=message_id)

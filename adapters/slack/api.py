@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import Any
 
 import aiohttp
-from slack_sdk.errors import SlackApiError
+from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from townhall.adapters.errors import NETWORK_ERRORS, from_network
-from townhall.runtime.adapter import PlatformError, Refused, RetryLater, Unconfirmed
+from townhall.adapters.cache import Cache
+from townhall.adapters.errors import NETWORK_ERRORS, BadToken, Denied, from_network, tolerating
+from townhall.adapters.files import fetch
+from townhall.runtime.adapter import PlatformError, RetryLater, Unconfirmed
 
 Json = dict[str, Any]
 
-CACHE_SECONDS = 300
+PAGE = 200
+NOT_THERE = ("not_in_channel", "channel_not_found")
+_FILE_HOST = "https://files.slack.com"
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
+_BAD_TOKEN = {
+    "invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type",
+}  # fmt: skip
+_PLAIN_WORDS = {
+    "not_in_channel": "I am not in that channel; /invite me",
+    "channel_not_found": "that channel is gone, or is private and I am not in it",
+    "is_archived": "that channel is archived",
+    "restricted_action": "the workspace's settings forbid that",
+    "cant_delete_message": "the workspace does not let the owner of SLACK_ADMIN_TOKEN delete others' messages",
+    "cant_kick_from_general": "nobody can be removed from the workspace's main channel",
+    "missing_scope": "the Slack app lacks a scope; update it from Townhall's manifest and reinstall it",
+}
 
 
 class Api:
-    def __init__(self, token: str, url: str) -> None:
-        self._token, self._url = token, url
-        self._cache: dict[tuple[str, str], Json] = {}
-        self._cached_since = time.monotonic()
+    """`variable` is the name that the operator knows the token by."""
+
+    def __init__(self, variable: str, token: str, url: str) -> None:
+        self.variable, self.token, self._url, self._cache = variable, token, url, Cache()
+        self.is_refused = False
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -32,36 +49,59 @@ class Api:
     @cached_property
     def client(self) -> AsyncWebClient:
         # By default the SDK resends after a connection error, which can double a post.
-        return AsyncWebClient(self._token, f"{self._url}/", session=self.session, retry_handlers=[])
+        return AsyncWebClient(self.token, f"{self._url}/", session=self.session, retry_handlers=[])
+
+    async def close(self) -> None:
+        await self.session.close()
 
     async def call(self, method: str, **arguments: Any) -> Any:
         """`method` is the SDK's name, such as `chat_postMessage`."""
         try:
             return await getattr(self.client, method)(**arguments)
         except SlackApiError as error:
-            raise _ours(error.response) from None
+            raise self._ours(error.response) from None
+        except SlackRequestError:
+            raise RetryLater("an upload failed") from None
         except NETWORK_ERRORS as error:
             raise from_network(error) from None
 
+    async def pages(self, method: str, field: str, **arguments: Any) -> AsyncIterator[Json]:
+        cursor = None
+        while True:
+            page = await self.call(method, limit=PAGE, cursor=cursor, **arguments)
+            for item in page[field]:
+                yield item
+            if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
+                return
+
     async def user(self, user_id: str, *, fresh: bool = False) -> Json:
+        """Empty for an unknown id, and for those people of other organizations whom Slack hides."""
         return await self._info("users_info", "user", user_id, fresh)
 
-    async def channel(self, channel_id: str) -> Json:
-        return await self._info("conversations_info", "channel", channel_id, fresh=False)
+    async def channel(self, channel_id: str, *, fresh: bool = False) -> Json:
+        """Empty for a private channel that the bot is not in."""
+        return await self._info("conversations_info", "channel", channel_id, fresh)
+
+    async def download(self, url: str, max_bytes: int) -> bytes:
+        return await fetch(url, (_FILE_HOST, self._url), max_bytes, {"Authorization": f"Bearer {self.token}"})
 
     async def _info(self, method: str, kind: str, key: str, fresh: bool) -> Json:
-        if time.monotonic() > self._cached_since + CACHE_SECONDS:
-            self._cache, self._cached_since = {}, time.monotonic()
-        if fresh or (kind, key) not in self._cache:
-            found: Json = (await self.call(method, **{kind: key}))[kind]
-            self._cache[kind, key] = found
-        return self._cache[kind, key]
+        async def ask() -> Any:
+            with tolerating("_not_found", "_not_visible", "missing_scope"):
+                return (await self.call(method, **{kind: key}))[kind]
+            return {}
 
+        return dict(await self._cache.get(key, ask, fresh=fresh))
 
-def _ours(response: Any) -> PlatformError:
-    if not isinstance(getattr(response, "data", None), dict):
-        return Unconfirmed("Slack's answer was not JSON")
-    error = str(response.get("error"))
-    if response.status_code == 429:
-        return RetryLater(error, float(response.headers.get("Retry-After", 1)))
-    return Unconfirmed(error) if response.status_code >= 500 or error in _UNSURE else Refused(error)
+    def _ours(self, response: Any) -> PlatformError:
+        if not isinstance(getattr(response, "data", None), dict):
+            return Unconfirmed("Slack's answer was not JSON")
+        error = str(response.get("error"))
+        if response.status_code == 429:
+            return RetryLater(error, float(response.headers.get("Retry-After", 1)))
+        if response.status_code >= 500 or error in _UNSURE:
+            return Unconfirmed(error)
+        if error in _BAD_TOKEN:
+            self.is_refused = True
+            return BadToken(f"Slack refused {self.variable} ({error}).")
+        return Denied(_PLAIN_WORDS.get(error, f"Slack said {error}"), error)

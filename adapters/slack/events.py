@@ -6,8 +6,8 @@ import html
 import re
 from datetime import UTC, datetime
 
+from townhall.adapters.cache import Cache
 from townhall.adapters.slack.api import Api, Json
-from townhall.runtime.adapter import Refused
 from townhall.runtime.chat import (
     Attachment,
     ButtonPress,
@@ -33,37 +33,35 @@ _TAG = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 class Reader:
     def __init__(self, api: Api, team: str, bot_user: str) -> None:
         self._api, self.team, self._bot = api, team, bot_user
+        self._cache = Cache()
         self._call = rf"<@{bot_user}(?:\|[^>]*)?>"
 
     def place(self, channel: str, thread: str = "") -> Place:
         return Place(PLATFORM, "" if channel.startswith("D") else self.team, channel, thread)
 
+    def is_ours(self, user: Json) -> bool:
+        return self.team in (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
+
     async def member(self, user_id: str, channel: str = "") -> Member:
-        try:
-            user = await self._api.user(user_id)
-        except Refused:  # Slack hides some people of other organizations
-            return Member(PLATFORM, user_id, is_guest=True)
-        teams = (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
-        is_guest = user.get("is_restricted") or user.get("is_ultra_restricted") or self.team not in teams
+        user = await self._api.user(user_id)
+        is_guest = user.get("is_restricted") or user.get("is_ultra_restricted") or not self.is_ours(user)
         name = user.get("profile", {}).get("display_name") or user.get("real_name", "")
         is_bot = user.get("is_bot", False) or user_id == "USLACKBOT"
         return Member(PLATFORM, user_id, name, user.get("name", ""), is_bot, is_guest or await self._is_shared(channel))
 
     async def event(self, body: Json) -> Event | None:
-        raw = body["event"]
-        if raw["type"] in ("message", "app_mention"):
-            return await self._message_event(raw)
-        channel = raw.get("channel") or raw.get("item", {}).get("channel")
-        if not channel or "user" not in raw:
-            return None
-        place, author = self.place(channel), await self.member(raw["user"], channel)
+        """Joining a channel is no `Join`: old hands do that too."""
+        raw, event_id = body["event"], body["event_id"]
         match raw["type"]:
-            case "member_joined_channel":
-                return Join(place, body["event_id"], author)
-            case "member_left_channel":
-                return Leave(place, body["event_id"], author)
-            case "reaction_added" if "ts" in raw["item"]:
-                return Reaction(place, body["event_id"], author, raw["item"]["ts"], f":{raw['reaction']}:")
+            case "message" | "app_mention":
+                return await self._message_event(raw)
+            case "team_join":
+                return Join(await self._main_place(), event_id, await self.member(raw["user"]["id"]))
+            case "user_change" if raw["user"].get("deleted"):
+                return Leave(await self._main_place(), event_id, await self.member(raw["user"]["id"]))
+            case "reaction_added" if "ts" in (item := raw["item"]):
+                author = await self.member(raw["user"], item["channel"])
+                return Reaction(self.place(item["channel"]), event_id, author, item["ts"], f":{raw['reaction']}:")
         return None
 
     async def command(self, body: Json) -> CommandCall:
@@ -87,7 +85,10 @@ class Reader:
             # A link's preview and a new reply arrive as changes too.
             message = None if new.get("text") == old.get("text") else await self.message(new, raw["channel"])
             return message and Edit(message.place, f"{message.id}/{raw['ts']}", message.author, message)
-        if (message := await self.message(raw, raw["channel"])) is None:
+        return await self.said(raw, raw["channel"])
+
+    async def said(self, raw: Json, channel: str) -> Message | CommandCall | None:
+        if (message := await self.message(raw, channel)) is None:
             return None
         # Slash commands do not work in threads, so `@bot /stop` is a command too.
         start = re.match(rf"(?:{self._call})?\s*/(?=\w+(\s|$))", raw.get("text", ""))
@@ -97,7 +98,8 @@ class Reader:
         return message
 
     async def message(self, raw: Json, channel: str) -> Message | None:
-        if raw.get("subtype") not in _SAID or "user" not in raw or raw.get("bot_id"):
+        # What a person posts through an app has a `bot_id` too, and must not escape moderation by it.
+        if raw.get("subtype") not in _SAID or raw.get("user") in (None, self._bot):
             return None
         text, thread = raw.get("text", ""), _thread(raw)
         ids = [found for found in dict.fromkeys(re.findall(r"<@(\w+)", text)) if found != self._bot]
@@ -124,11 +126,15 @@ class Reader:
     async def _is_shared(self, channel: str) -> bool:
         if not channel or channel.startswith("D"):
             return False
-        try:
-            info = await self._api.channel(channel)
-        except Refused:  # a private channel that the bot is not in could be shared
-            return True
-        return bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
+        info = await self._api.channel(channel)  # a private channel that the bot is not in could be shared
+        return bool(not info or info.get("is_ext_shared") or info.get("is_pending_ext_shared"))
+
+    async def _main_place(self) -> Place:
+        async def ask() -> str:
+            joined = self._api.pages("users_conversations", "channels")
+            return "".join([channel["id"] async for channel in joined if channel.get("is_general")])
+
+        return self.place(await self._cache.get("main", ask))
 
 
 def _thread(raw: Json) -> str:
@@ -137,7 +143,8 @@ def _thread(raw: Json) -> str:
 
 def _attachment(file: Json) -> Attachment:
     is_voice = file.get("subtype") == "slack_audio"
-    return Attachment(file["url_private"], file.get("name", "file"), file["mimetype"], file.get("size", 0), is_voice)
+    media_type = file.get("mimetype") or "application/octet-stream"
+    return Attachment(file["url_private"], file.get("name") or "file", media_type, file.get("size", 0), is_voice)
 
 
 def _readable(text: str, named: dict[str, Member]) -> str:

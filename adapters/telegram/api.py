@@ -8,14 +8,27 @@ from typing import Any
 import telegram
 from telegram import error as errors
 
-from townhall.adapters.errors import NETWORK_ERRORS, from_network
+from townhall.adapters.cache import Cache
+from townhall.adapters.errors import NETWORK_ERRORS, BadToken, Denied, from_network, tolerating
+from townhall.adapters.files import check_size, fetch
 from townhall.adapters.telegram.chats import Chats
 from townhall.adapters.telegram.transport import AiohttpRequest
 from townhall.runtime.adapter import PlatformError, Refused, RetryLater, Unconfirmed
 
+Json = dict[str, Any]
 
-class BadToken(Refused):
-    pass
+_NEVER_THERE = ("user not found", "member not found", "_id_invalid", "invalid user_id")
+_NO_RIGHT = "I lack the admin right for that in this group"
+_PLAIN_WORDS = {
+    "not enough rights to send": "I may not post that in this group",
+    "not enough rights": _NO_RIGHT,
+    "chat_admin_required": _NO_RIGHT,
+    "is an administrator": "Telegram does not let bots restrict or remove an admin",
+    "chat owner": "Telegram does not let bots restrict or remove the group's owner",
+    "can't be deleted": "Telegram lets me delete only messages under 48 hours old, and only with the right to delete",
+    "for supergroup": "Telegram allows that only in a supergroup; make this group's history visible to get one",
+    "file is too big": "Telegram lets bots download 20 MB at most",
+}
 
 
 class Conflict(RetryLater):
@@ -24,7 +37,7 @@ class Conflict(RetryLater):
 
 class Api:
     def __init__(self, token: str, url: str, chats: Chats) -> None:
-        self.transport, self._chats = AiohttpRequest(), chats
+        self.transport, self.chats, self._cache = AiohttpRequest(), chats, Cache()
         self.bot = telegram.Bot(
             token, f"{url}/bot", f"{url}/file/bot", request=self.transport, get_updates_request=self.transport
         )
@@ -35,13 +48,29 @@ class Api:
         try:
             return await self.bot._post(method, given, read_timeout=read_timeout)
         except errors.ChatMigrated as moved:
-            await self._chats.move(given["chat_id"], moved.new_chat_id)
+            await self.chats.move(given["chat_id"], moved.new_chat_id)
             raise RetryLater("the group became a supergroup", 0.01) from None
         except errors.TelegramError as error:
             raise _ours(error) from None
 
+    async def chat(self, chat_id: int, *, fresh: bool = False) -> Any:
+        return await self._cache.get(chat_id, lambda: self.call("getChat", chat_id=chat_id), fresh=fresh)
+
+    async def chat_member(self, chat_id: int, user_id: str) -> Any:
+        """None for someone who was never there. That the bot itself was thrown out stays an error."""
+        if user_id.isdecimal():
+            with tolerating(*_NEVER_THERE):
+                return await self.call("getChatMember", chat_id=chat_id, user_id=int(user_id))
+        return None
+
+    async def download(self, file_id: str, max_bytes: int) -> bytes:
+        file = await self.call("getFile", file_id=file_id)
+        check_size(file.get("file_size", 0), max_bytes)
+        return await fetch(f"{self.bot.base_file_url}/{file['file_path']}", [self.bot.base_file_url], max_bytes)
+
 
 def _ours(error: errors.TelegramError) -> PlatformError:
+    said = error.message.casefold()
     match error:
         case errors.RetryAfter():
             wait = error._retry_after  # the public property warns of a coming change of type
@@ -49,12 +78,14 @@ def _ours(error: errors.TelegramError) -> PlatformError:
         case errors.InvalidToken():
             return BadToken("Telegram does not accept the bot's token")
         case errors.Conflict():
-            return Conflict(error.message)
+            return Conflict(said)
         case errors.BadRequest() | errors.Forbidden():
-            return Refused(error.message)
+            return Denied(next((plain for code, plain in _PLAIN_WORDS.items() if code in said), error.message), said)
         case _ if isinstance(error.__cause__, NETWORK_ERRORS):
             return from_network(error.__cause__)
-        case _ if "gateway" in error.message.casefold():
-            return Unconfirmed(error.message)
+        case _ if "too large" in said:
+            return Refused("the file is too large for Telegram")
+        case _ if "gateway" in said or "invalid server response" in said:
+            return Unconfirmed("no proper answer")
         case _:
             return RetryLater(error.message)

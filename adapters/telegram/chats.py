@@ -8,10 +8,16 @@ from townhall.runtime.store.items import Store
 PLATFORM = "telegram"
 MAIN = "main"
 """The channel of a group that has no topics, and a forum's General topic."""
+_SUPERGROUPS = -(10**12)
+
+
+def is_supergroup(chat_id: int) -> bool:
+    return chat_id < _SUPERGROUPS
 
 
 class Chats:
     def __init__(self) -> None:
+        self._state: Store | None = None
         self._new_ids: dict[str, int] = {}
         self._old_ids: dict[int, str] = {}
 
@@ -22,7 +28,8 @@ class Chats:
 
     async def move(self, old: int, new: int) -> None:
         self._new_ids[str(old)], self._old_ids[new] = new, str(old)
-        await self._state.set("moved", self._new_ids)
+        if self._state:
+            await self._state.set("moved", self._new_ids)
 
     def place(self, chat_id: int, topic: int | None = None) -> Place:
         if chat_id > 0:
@@ -41,6 +48,11 @@ class Chats:
 
     def number(self, place: Place, message_id: str) -> int | None:
         """None for a message that stayed behind in the old group."""
-        if message_id and message_id.startswith("s") == (place.space in self._new_ids):
-            return int(message_id.removeprefix("s"))
-        return None
+        digits = message_id.removeprefix("s")
+        return int(digits) if digits.isdecimal() and (digits != message_id) == (place.space in self._new_ids) else None
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        """Only a supergroup's messages have addresses."""
+        chat_id, number = self.chat_id(place), self.number(place, message_id)
+        path = "/".join(map(str, filter(None, (_SUPERGROUPS - chat_id, self.topic(place), number))))
+        return f"https://t.me/c/{path}" if number and is_supergroup(chat_id) else None

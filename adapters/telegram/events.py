@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from townhall.adapters.telegram.api import Json
 from townhall.adapters.telegram.chats import PLATFORM, Chats
 from townhall.runtime.chat import (
     Attachment,
@@ -23,12 +24,17 @@ from townhall.runtime.chat import (
     Reaction,
 )
 
-Json = dict[str, Any]
-
 UPDATE_KINDS = ["message", "edited_message", "callback_query", "chat_member", "message_reaction"]
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)")
-_FILES = {"document": "application/octet-stream", "voice": "audio/ogg", "audio": "audio/mpeg", "video": "video/mp4"}
+_FILES = {
+    "document": "application/octet-stream",
+    "voice": "audio/ogg",
+    "audio": "audio/mpeg",
+    "video": "video/mp4",
+    "video_note": "video/mp4",
+}
 _OTHER_CONTENT = ("poll", "contact", "venue", "checklist", "rich_message", "quote", "reply_markup")
+_WORDLESS = {"sticker", "story", "location", "dice", "game", "paid_media", "giveaway"}
 _TEXT_FIELDS = {"text", "question", "title", "address", "first_name", "last_name", "phone_number", "markdown"}
 
 
@@ -57,7 +63,7 @@ class Reader:
 
     def _message(self, raw: Json) -> Message | None:
         text, attachments = _text(raw), _attachments(raw)
-        if not (text or attachments):
+        if not (text or attachments or raw.keys() & _WORDLESS):
             return None
         quote, entities = self._quote(raw), raw.get("entities") or raw.get("caption_entities") or ()
         named = tuple(person(entity["user"]) for entity in entities if entity["type"] == "text_mention")
@@ -98,8 +104,10 @@ class Reader:
         place, member, actor = self._chats.place(change["chat"]["id"]), person(new["user"]), person(change["from"])
         if is_present(new):
             return None if is_present(old) else Join(place, update_id, member)
-        if new["status"] == "kicked" or is_present(old):
-            return Leave(place, update_id, member, new["status"] == "kicked", None if actor == member else actor)
+        # Our own bans are no news.
+        banned = new["status"] == "kicked" != old["status"] and actor.id != self._bot_id
+        if banned or is_present(old):
+            return Leave(place, update_id, member, banned, None if actor == member else actor)
         return None
 
     def _id(self, raw: Json) -> str:

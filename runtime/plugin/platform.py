@@ -13,6 +13,7 @@ from townhall.runtime.adapter import Ability, Adapter, PlaceInfo, RetryLater, Un
 from townhall.runtime.chat import Attachment, Member, Message, Place
 from townhall.runtime.rights import Standing
 from townhall.runtime.store import messages
+from townhall.runtime.text import Fixed, code
 
 if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
@@ -28,6 +29,11 @@ class Platform:
     _runtime: Runtime
     _place: Place
 
+    @property
+    def is_connected(self) -> bool:
+        """Whether this place is on a chat platform at all."""
+        return self._place.platform in self._runtime.adapters
+
     def can(self, ability: Ability) -> bool:
         adapter = self._runtime.adapters.get(self._place.platform)
         return adapter is not None and ability in adapter.abilities
@@ -36,6 +42,11 @@ class Platform:
         """The address of a message in this place, where it has one."""
         adapter = self._runtime.adapters.get(self._place.platform)
         return adapter.link(self._place, message_id) if adapter else None
+
+    def command(self, line: str) -> Fixed:
+        """A command as members type it here, such as `/appeal` or `/townhall appeal`."""
+        adapter = self._runtime.adapters.get(self._place.platform)
+        return code((adapter or Adapter).command_prefix + line)
 
     async def act(self, action: Action) -> None:
         """Act with the bot's own rights. Check the asker's first, with a command's `right` or `ctx.has`."""

@@ -1,0 +1,43 @@
+"""discord.py's errors as ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import discord
+
+from townhall.adapters.errors import NETWORK_ERRORS, BadToken, Denied, from_network
+from townhall.runtime.adapter import RetryLater, Unconfirmed
+
+NO_CHANNEL, NO_MEMBER, NO_MESSAGE, NO_USER, NO_WEBHOOK, NO_BAN = "10003", "10007", "10008", "10013", "10015", "10026"
+NO_OVERWRITE, NO_ACCESS, NO_PERMISSION, EXPIRED = "10009", "50001", "50013", "50027"
+_NO_DM = "they take no direct messages from me"
+_PLAIN_WORDS = {
+    NO_CHANNEL: "that channel is gone",
+    NO_MEMBER: "they are not in this server",
+    NO_USER: "Discord knows nobody with that id",
+    NO_ACCESS: "I cannot see that channel",
+    NO_PERMISSION: "I lack the permission for that here",
+    "10004": "I am no longer in that server",
+    "40005": "the file is too large for Discord",
+    "50007": _NO_DM,
+    "50278": _NO_DM,
+}
+
+
+@contextmanager
+def translated(if_forbidden: str = "") -> Iterator[None]:
+    try:
+        yield
+    except discord.LoginFailure:
+        raise BadToken("Discord does not accept the bot's token") from None
+    except discord.DiscordServerError as error:
+        raise Unconfirmed(f"Discord answered {error.status}") from None
+    except discord.HTTPException as error:
+        if error.status == 429:
+            raise RetryLater("rate limit") from None
+        code = str(error.code)
+        raise Denied((code == NO_PERMISSION and if_forbidden) or _PLAIN_WORDS.get(code, error.text), code) from None
+    except NETWORK_ERRORS as error:
+        raise from_network(error) from None

@@ -1,0 +1,23 @@
+"""Discord resets a token after 1,000 IDENTIFYs in a day, which a crash loop would reach within the hour."""
+
+from __future__ import annotations
+
+import time
+
+from townhall.runtime.store.items import Store
+
+FREE_IN_AN_HOUR = 20
+SECONDS_APART = 150  # with the free ones, under 900 a day
+
+
+async def seconds_to_wait(state: Store) -> float:
+    recent = await _recent(state)
+    return max(0.0, recent[-1] + SECONDS_APART - time.time()) if len(recent) >= FREE_IN_AN_HOUR else 0.0
+
+
+async def count(state: Store) -> None:
+    await state.set("identifies", [*await _recent(state), time.time()])
+
+
+async def _recent(state: Store) -> list[float]:
+    return [when for when in await state.get("identifies", []) if 0 <= time.time() - when < 3600]

@@ -1,0 +1,121 @@
+"""Members' standing on Discord, and what a moderator can have done to them."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+
+import discord
+
+from townhall.adapters.discord.client import Client
+from townhall.adapters.discord.errors import NO_BAN, NO_MEMBER, NO_MESSAGE, NO_USER, translated
+from townhall.adapters.discord.locks import lock, unlock
+from townhall.adapters.errors import tolerating
+from townhall.runtime.actions import Action, Ban, Delete, Kick, Lock, Mute, Slowmode, Unban, Unlock, Unmute
+from townhall.runtime.adapter import Refused
+from townhall.runtime.chat import Place
+from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
+
+LONGEST_MUTE = timedelta(days=28)
+OLDEST_IN_BULK = timedelta(days=14)
+LONGEST_SLOWMODE = 6 * 3600
+LONGEST_REASON = 400  # of 512, which Discord counts after encoding
+DELETES_AT_ONCE = 100
+_MARGIN = timedelta(minutes=1)  # for Discord's clock
+_OWNER_RANK = 10_000
+RIGHTS = {
+    "manage_messages": Right.DELETE,
+    "moderate_members": Right.MUTE,
+    "kick_members": Right.KICK,
+    "ban_members": Right.BAN,
+    "manage_channels": Right.CHANNELS,
+    "manage_guild": Right.ADMIN,
+}
+_NEEDS = {
+    "delete": "I need the Manage Messages permission here",
+    "mute": "I need the Timeout Members permission and a role above theirs, and admins cannot be timed out",
+    "kick": "I need the Kick Members permission, and a role above theirs",
+    "ban": "I need the Ban Members permission, and a role above theirs",
+    "slowmode": "I need the Manage Channels permission here, or Manage Threads in a thread",
+    "lock": "I need the Manage Permissions permission here, or Manage Threads in a thread",
+}
+
+
+async def standing_of(client: Client, place: Place, member_id: str) -> Standing | None:
+    if place.is_dm or not member_id.isdecimal():
+        return None
+    with tolerating(NO_MEMBER, NO_USER), translated():
+        guild = await client.guild(place)
+        member = await guild.fetch_member(int(member_id))
+        permissions = member.guild_permissions
+        rights = {right for flag, right in RIGHTS.items() if getattr(permissions, flag)}
+        channel = guild.get_channel(int(place.channel or 0))
+        if channel and channel.permissions_for(member).manage_messages:
+            rights.add(Right.DELETE)
+        return Standing(
+            PLATFORM_RIGHTS if permissions.administrator else frozenset(rights),
+            _OWNER_RANK if member.id == guild.owner_id else member.top_role.position,
+            frozenset(str(role.id) for role in member.roles),
+            member.joined_at,
+        )
+    return None
+
+
+async def carry_out(client: Client, place: Place, action: Action) -> None:
+    reason = action.reason.encode()[:LONGEST_REASON].decode(errors="ignore") or None
+    with translated(if_forbidden=_NEEDS[action.ability]):
+        match action:
+            case Delete():
+                await _delete(client, client.messageable(place).id, action.message_ids, reason)
+            case _ if place.is_dm:
+                raise Refused("that works only in a server")
+            case Slowmode() if not 0 <= action.seconds <= LONGEST_SLOWMODE:
+                raise Refused("Discord's slow mode goes up to 6 hours")
+            case Slowmode():
+                channel = client.messageable(place).id
+                await client.http.edit_channel(channel, rate_limit_per_user=action.seconds, reason=reason)
+            case Lock() | Unlock() if place.thread:
+                await client.http.edit_channel(place.thread, locked=isinstance(action, Lock), reason=reason)
+            case Lock() | Unlock():
+                await (lock if isinstance(action, Lock) else unlock)(client, place, reason)
+            case _ if not action.member.id.isdecimal():
+                raise Refused("that is not a Discord id")
+            case _:
+                await _act_on_member(client, place.space, action, reason)
+
+
+async def _act_on_member(
+    client: Client, guild: str, action: Mute | Unmute | Kick | Ban | Unban, reason: str | None
+) -> None:
+    http, user = client.http, action.member.id
+    if isinstance(action, Mute):
+        await http.edit_member(guild, user, communication_disabled_until=_end(action.until), reason=reason)
+    elif isinstance(action, Ban):
+        client.bans.use(f"{guild}/{user}")
+        await http.ban(user, guild, delete_message_seconds=0, reason=reason)
+    else:
+        with tolerating(NO_MEMBER, NO_BAN), translated(if_forbidden=_NEEDS[action.ability]):
+            if isinstance(action, Unmute):
+                await http.edit_member(guild, user, communication_disabled_until=None, reason=reason)
+            else:
+                await (http.kick if isinstance(action, Kick) else http.unban)(user, guild, reason=reason)
+
+
+def _end(until: datetime | None) -> str:
+    latest = discord.utils.utcnow() + LONGEST_MUTE
+    if until and until > latest + _MARGIN:
+        raise Refused("Discord mutes for 28 days at most")
+    return min(until or latest, latest - _MARGIN).isoformat()
+
+
+async def _delete(client: Client, channel: int, message_ids: tuple[str, ...], reason: str | None) -> None:
+    """One old or repeated id would fail a whole bulk delete."""
+    oldest = discord.utils.time_snowflake(discord.utils.utcnow() - OLDEST_IN_BULK + _MARGIN)
+    ids = sorted({int(message_id) for message_id in message_ids if message_id.isdecimal()})
+    young = [message_id for message_id in ids if message_id > oldest]
+    batches = [young[i : i + DELETES_AT_ONCE] for i in range(0, len(young), DELETES_AT_ONCE)]
+    for batch in [*batches, *([message_id] for message_id in ids if message_id <= oldest)]:
+        with tolerating(NO_MESSAGE), translated(if_forbidden=_NEEDS["delete"]):
+            if batch[1:]:
+                await client.http.delete_messages(channel, list(map(str, batch)), reason=reason)
+            else:
+                await client.http.delete_message(channel, batch[0], reason=reason)

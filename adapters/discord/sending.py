@@ -1,0 +1,96 @@
+"""Our parts as Discord messages: answers to interactions, and ordinary posts."""
+
+from __future__ import annotations
+
+import io
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import discord
+
+from townhall.adapters.discord.errors import (
+    EXPIRED,
+    NO_ACCESS,
+    NO_MESSAGE,
+    NO_PERMISSION,
+    NO_WEBHOOK,
+    translated,
+)
+from townhall.adapters.errors import tolerating
+from townhall.runtime.adapter import Part
+
+NONCE_SECONDS = 90  # Discord promises "a few minutes"
+CLOCK_SKEW = 2
+MOST_SEARCHED = 1000
+LONGEST_LABEL = 80
+
+
+@dataclass
+class Deferred:
+    """An interaction that waits for its answer."""
+
+    interaction: discord.Interaction
+    thinks_in_public: bool
+    """The first answer takes the place of the "thinking" sign, and is as public as that was."""
+
+
+async def answer(deferred: Deferred, part: Part) -> str | None:
+    """None if the interaction can no longer be answered."""
+    with tolerating(NO_WEBHOOK, EXPIRED):
+        if deferred.thinks_in_public and part.only_for:
+            with tolerating(NO_MESSAGE), translated():
+                await deferred.interaction.delete_original_response()
+        elif part.maybe_sent:
+            deferred.thinks_in_public = False  # the sign may by now be an answer
+        with translated():
+            sent = await deferred.interaction.followup.send(**_new(part), ephemeral=bool(part.only_for), wait=True)
+        deferred.thinks_in_public = False
+        return "" if sent.flags.ephemeral else str(sent.id)
+    return None
+
+
+async def post(channel: discord.PartialMessageable, part: Part, reply_to: str) -> str:
+    content = _new(part)
+    if reply_to.isdecimal():
+        content["reference"] = channel.get_partial_message(int(reply_to)).to_reference(fail_if_not_exists=False)
+    with tolerating(NO_MESSAGE), translated():  # the nonce named an earlier try, which someone has deleted
+        return str((await channel.send(**content, nonce=part.nonce)).id)
+    return ""
+
+
+async def find(channel: discord.PartialMessageable, bot_id: int, part: Part) -> str:
+    """An earlier try at a part that its nonce does not cover: it has lapsed, or went to an interaction."""
+    if not part.maybe_sent or not (part.token or time.time() - part.made > NONCE_SECONDS):
+        return ""
+    after = datetime.fromtimestamp(part.made - CLOCK_SKEW, UTC)
+    with tolerating(NO_ACCESS, NO_PERMISSION), translated():
+        async for said in channel.history(after=after, limit=MOST_SEARCHED):
+            parent = str(said.reference.message_id) if said.reference else part.reply_to
+            if said.author.id == bot_id and said.content == part.body.text.strip() and part.reply_to in (parent, ""):
+                return str(said.id)
+    return ""
+
+
+async def edit(channel: discord.PartialMessageable, message_id: str, part: Part) -> None:
+    content: dict[str, Any] = {"view": None, **_content(part)}
+    with translated():
+        await channel.get_partial_message(int(message_id)).edit(**content)
+
+
+def _new(part: Part) -> dict[str, Any]:
+    files = [discord.File(io.BytesIO(file.data), file.name) for file in part.files]
+    return _content(part) | {"suppress_embeds": True} | ({"files": files} if files else {})
+
+
+def _content(part: Part) -> dict[str, Any]:
+    pinged = [discord.Object(member_id) for member_id in part.body.mentions if member_id.isdecimal()]
+    mentions = discord.AllowedMentions(everyone=False, roles=False, users=pinged, replied_user=False)
+    content: dict[str, Any] = {"content": part.body.text, "allowed_mentions": mentions}
+    if part.buttons:
+        content["view"] = view = discord.ui.View()
+        for button in part.buttons:
+            view.add_item(discord.ui.Button(label=button.label[:LONGEST_LABEL], custom_id=button.data))
+        view.stop()  # presses come through `on_interaction`, so the SDK need not keep it
+    return content

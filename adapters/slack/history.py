@@ -1,0 +1,72 @@
+"""Slack's own record of a conversation."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+from townhall.adapters.cursor import MOST_MISSED
+from townhall.adapters.errors import tolerating
+from townhall.adapters.slack.api import NOT_THERE, PAGE, Api, Json
+from townhall.adapters.slack.events import Reader
+from townhall.runtime.adapter import RetryLater
+from townhall.runtime.chat import Event, Place
+
+_UNREADABLE = (*NOT_THERE, "thread_not_found", "missing_scope")
+
+
+async def raw_messages(
+    api: Api, place: Place, since: float, *, limit: int | None, if_readable: bool = False
+) -> list[Json]:
+    """The newest `limit` after `since`, oldest first. A channel's are without the replies in its threads."""
+    found: list[Json] = []
+    with tolerating(*_UNREADABLE if if_readable else ()):
+        if place.thread:
+            where = {"channel": place.channel, "ts": place.thread, "oldest": f"{since:.6f}"}
+            replies = api.pages("conversations_replies", "messages", **where)
+            return [raw async for raw in replies if float(raw["ts"]) > since][-(limit or 0) :]
+        # With `oldest` alone, Slack would start from that end.
+        async for raw in api.pages("conversations_history", "messages", channel=place.channel):
+            if float(raw["ts"]) <= since:
+                break
+            found.append(raw)
+            if len(found) == limit:
+                break
+    return found[::-1]
+
+
+async def missed_events(api: Api, reader: Reader, since: float) -> AsyncIterator[tuple[float, Event]]:
+    """What was said since then, with its time, in every conversation that the bot is in."""
+    kinds = "public_channel,private_channel,mpim,im"
+    conversations = api.pages("users_conversations", "channels", types=kinds, exclude_archived=True)
+    for channel in sorted([found["id"] async for found in conversations]):
+        for raw in await _patiently(partial(_missed_in, api, reader.place(channel), since)):
+            if event := await reader.said(raw, channel):
+                yield float(raw["ts"]), event
+
+
+async def _missed_in(api: Api, place: Place, since: float) -> list[Json]:
+    """A page of older messages is looked through too, for threads that have grown."""
+    newest: list[Json] = []
+    with tolerating(*_UNREADABLE):
+        async for raw in api.pages("conversations_history", "messages", channel=place.channel):
+            newest.append(raw)
+            if len(newest) == MOST_MISSED or (len(newest) % PAGE == 0 and float(raw["ts"]) <= since):
+                break
+    missed = [raw for raw in newest if float(raw["ts"]) > since]
+    for thread in (replace(place, thread=raw["ts"]) for raw in newest if float(raw.get("latest_reply", 0)) > since):
+        missed += await _patiently(partial(raw_messages, api, thread, since, limit=MOST_MISSED, if_readable=True))
+    return sorted(missed, key=lambda raw: float(raw["ts"]))
+
+
+async def _patiently(read: Callable[[], Awaitable[list[Json]]]) -> list[Json]:
+    """Slack allows 50 reads a minute, so starting over at each 429 would never get through a large workspace."""
+    while True:
+        try:
+            return await read()
+        except RetryLater as busy:
+            if busy.seconds is None:
+                raise
+            await asyncio.sleep(busy.seconds)

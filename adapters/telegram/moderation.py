@@ -1,0 +1,148 @@
+"""Members' standing on Telegram, and what a moderator can have done to them."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from townhall.adapters.errors import tolerating
+from townhall.adapters.telegram.api import Api
+from townhall.adapters.telegram.chats import is_supergroup
+from townhall.adapters.telegram.events import is_present
+from townhall.runtime.actions import Action, Ban, Delete, Kick, Lock, Mute, Slowmode, Unban, Unlock, Unmute
+from townhall.runtime.adapter import Refused, Unsupported
+from townhall.runtime.chat import Place
+from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
+from townhall.runtime.store.items import Store
+
+# Telegram reads an end that is under 30 seconds or over 366 days away as "for ever".
+SHORTEST_MUTE, LONGEST_MUTE = 60, 366 * 86400 - 60
+DELETES_AT_ONCE = 100
+_RIGHTS = {
+    "can_delete_messages": {Right.DELETE},
+    "can_restrict_members": {Right.MUTE, Right.KICK, Right.BAN, Right.CHANNELS},
+    "can_change_info": {Right.ADMIN},
+}
+_PERMISSIONS = (
+    "can_send_messages", "can_send_audios", "can_send_documents", "can_send_photos", "can_send_videos",
+    "can_send_video_notes", "can_send_voice_notes", "can_send_polls", "can_send_other_messages",
+    "can_add_web_page_previews", "can_change_info", "can_invite_users", "can_pin_messages", "can_manage_topics",
+    "can_edit_tag", "can_react_to_messages",
+)  # fmt: skip
+_SILENCE = dict.fromkeys(_PERMISSIONS, False)
+
+
+async def standing_of(api: Api, place: Place, member_id: str) -> Standing | None:
+    chat_id = api.chats.chat_id(place)
+    if _is_a_chat(member_id):
+        # Only admins can post as the group or as its channel, but Telegram does not say with which rights.
+        is_ours = await _speaks_for_the_group(api, chat_id, int(member_id))
+        return Standing(frozenset({Right.MODERATE}), rank=1) if is_ours else Standing()
+    found = await api.chat_member(chat_id, member_id)
+    if found is None or not is_present(found):
+        return None
+    if found["status"] == "creator":
+        return Standing(PLATFORM_RIGHTS, rank=2)
+    if found["status"] != "administrator":
+        return Standing()
+    given = (rights for flag, rights in _RIGHTS.items() if found.get(flag))
+    return Standing(frozenset({Right.MODERATE}).union(*given), rank=1)
+
+
+async def _speaks_for_the_group(api: Api, chat_id: int, sender: int) -> bool:
+    return sender == chat_id or sender == (await api.chat(chat_id)).get("linked_chat_id")
+
+
+def _is_a_chat(member_id: str) -> bool:
+    return member_id.startswith("-") and member_id[1:].isdecimal()
+
+
+class Moderator:
+    """Acts in one place."""
+
+    def __init__(self, api: Api, state: Store, place: Place) -> None:
+        self._api, self._state, self._place = api, state, place
+        self._chat_id = api.chats.chat_id(place)
+
+    async def act(self, action: Action) -> None:
+        match action:
+            case Delete():
+                await self._delete(action.message_ids)
+            case Slowmode():
+                raise Unsupported("Telegram does not let bots set slow mode; an admin can, in the group's permissions")
+            case _ if self._place.is_dm:
+                raise Refused("that works only in a group")
+            case Lock() | Unlock():
+                await self._lock(isinstance(action, Lock))
+            case _ if _is_a_chat(action.member.id):
+                await self._act_on_channel(action, int(action.member.id))
+            case _ if not action.member.id.isdecimal():
+                raise Refused("that is not a Telegram id")
+            case _:
+                await self._act_on_person(action, int(action.member.id))
+
+    async def _delete(self, message_ids: tuple[str, ...]) -> None:
+        numbers = list(filter(None, (self._api.chats.number(self._place, each) for each in message_ids)))
+        for start in range(0, len(numbers), DELETES_AT_ONCE):
+            batch = numbers[start : start + DELETES_AT_ONCE]
+            with tolerating("to delete not found"):
+                if batch[1:]:
+                    await self._call("deleteMessages", message_ids=batch)
+                else:
+                    await self._call("deleteMessage", message_id=batch[0])
+
+    async def _act_on_channel(self, action: Action, channel: int) -> None:
+        if not isinstance(action, Ban | Unban):
+            raise Unsupported("on Telegram, someone who posts as a channel can only be banned")
+        if isinstance(action, Ban) and await _speaks_for_the_group(self._api, self._chat_id, channel):
+            raise Refused("that is this group itself, or its own channel")
+        await self._call(f"{'ban' if isinstance(action, Ban) else 'unban'}ChatSenderChat", sender_chat_id=channel)
+
+    async def _act_on_person(self, action: Action, user: int) -> None:
+        match action:
+            case Ban():
+                await self._call("banChatMember", user_id=user)
+            case Unban() if is_supergroup(self._chat_id):  # a basic group keeps no bans
+                await self._call("unbanChatMember", user_id=user, only_if_banned=True)
+            case Kick() | Mute() | Unmute():
+                # A member has one status, so each of these would lift a ban.
+                found = await self._api.chat_member(self._chat_id, str(user))
+                if found is None or found["status"] != "kicked":
+                    await (self._kick(user) if isinstance(action, Kick) else self._restrict(action, user))
+
+    async def _kick(self, user: int) -> None:
+        """Unbanning removes a present member in one step, so that no crash can leave them banned."""
+        await self._call("unbanChatMember" if is_supergroup(self._chat_id) else "banChatMember", user_id=user)
+
+    async def _restrict(self, action: Mute | Unmute, user: int) -> None:
+        until = None
+        if isinstance(action, Mute) and action.until:
+            seconds = action.until.timestamp() - time.time()
+            if seconds > LONGEST_MUTE:
+                raise Refused("Telegram times a mute for 365 days at most")
+            if seconds <= 0:
+                return
+            until = round(time.time() + max(seconds, SHORTEST_MUTE))
+        permissions = dict.fromkeys(_PERMISSIONS, isinstance(action, Unmute))
+        await self._call("restrictChatMember", user_id=user, permissions=permissions, until_date=until)
+
+    async def _lock(self, locking: bool) -> None:
+        chat, key = await self._api.chat(self._chat_id, fresh=True), f"locked/{self._place.space}"
+        with tolerating("not_modified", "not modified"):
+            if chat.get("is_forum"):
+                topic = self._api.chats.topic(self._place)
+                method = f"{'close' if locking else 'reopen'}{'' if topic else 'General'}ForumTopic"
+                await self._call(method, message_thread_id=topic)
+            elif locking and any(chat.get("permissions", {}).values()):
+                await self._state.set(key, chat["permissions"])
+                await self._set_permissions(_SILENCE)
+            elif not locking and (found := await self._state.get(key)):
+                await self._set_permissions(found)
+        if not locking:
+            await self._state.delete(key)
+
+    async def _set_permissions(self, permissions: dict[str, bool]) -> None:
+        await self._call("setChatPermissions", permissions=permissions, use_independent_chat_permissions=True)
+
+    async def _call(self, method: str, **parameters: Any) -> None:
+        await self._api.call(method, chat_id=self._chat_id, **parameters)

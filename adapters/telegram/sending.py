@@ -1,0 +1,77 @@
+"""Our parts as Telegram messages."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from telegram import InputFile
+
+from townhall.adapters.errors import tolerating
+from townhall.adapters.files import Uploads
+from townhall.adapters.markdown import utf16_length
+from townhall.adapters.telegram.api import Api, Json
+from townhall.runtime.adapter import Part, Refused
+from townhall.runtime.chat import Place
+from townhall.runtime.outgoing import File
+
+LONGEST_CAPTION = 1024
+BUTTONS_IN_A_ROW = 3
+# A preview would make Telegram fetch whatever address a model was talked into writing.
+_NO_PREVIEW = {"link_preview_options": {"is_disabled": True}}
+_PHOTOS = ("image/jpeg", "image/png", "image/webp")
+_ONLY_AS_A_DOCUMENT = ("photo", "image_process_failed", "voice", "too big")
+
+
+class Sender:
+    def __init__(self, api: Api) -> None:
+        self._api, self._chats, self._uploads = api, api.chats, Uploads()
+
+    async def send(self, place: Place, part: Part) -> str:
+        """The text goes last, as a caption where it fits."""
+        reply_to = self._chats.number(place, part.reply_to) if place == part.place else None
+        where = {
+            "chat_id": self._chats.chat_id(place),
+            "message_thread_id": self._chats.topic(place),
+            "reply_parameters": reply_to and {"message_id": reply_to, "allow_sending_without_reply": True},
+        }
+        captioned = part.files[-1:] if utf16_length(part.body.plain) <= LONGEST_CAPTION else ()
+        for file in self._uploads.remaining(part.nonce, part.files[: len(part.files) - len(captioned)]):
+            await self._send_file(file, None, where)
+        if captioned:
+            sent = await self._send_file(captioned[0], part, where)
+        else:
+            sent = await self._write("sendMessage", "text", part, where | _NO_PREVIEW)
+        return self._chats.message_id(sent["chat"]["id"], sent["message_id"])
+
+    async def edit(self, message_id: str, part: Part) -> None:
+        if (number := self._chats.number(part.place, message_id)) is None:
+            raise Refused("the message stayed behind when the group became a supergroup")
+        where = {"chat_id": self._chats.chat_id(part.place), "message_id": number}
+        with tolerating("not modified"):
+            with tolerating("no text in the message"):
+                await self._write("editMessageText", "text", part, where | _NO_PREVIEW)
+                return
+            await self._write("editMessageCaption", "caption", part, where)
+
+    async def _send_file(self, file: File, caption: Part | None, where: Json) -> Any:
+        async def send_as(kind: str) -> Any:
+            method = f"send{kind.capitalize()}"
+            parameters: Json = {**where, kind: InputFile(file.data, file.name)}
+            if caption:
+                return await self._write(method, "caption", caption, parameters)
+            return await self._api.call(method, **parameters)
+
+        if file.is_voice or file.media_type in _PHOTOS:
+            with tolerating(*_ONLY_AS_A_DOCUMENT):
+                return await send_as("voice" if file.is_voice else "photo")
+        return await send_as("document")
+
+    async def _write(self, method: str, field: str, part: Part, parameters: Json) -> Any:
+        buttons = [{"text": button.label, "callback_data": button.data} for button in part.buttons]
+        rows = [buttons[i : i + BUTTONS_IN_A_ROW] for i in range(0, len(buttons), BUTTONS_IN_A_ROW)]
+        parameters = parameters | {"reply_markup": {"inline_keyboard": rows} if rows else None}
+        styled: Json = {field: part.body.text, "parse_mode": "HTML"}
+        plain: Json = {field: part.body.plain}
+        with tolerating("entit"):  # Telegram could not parse the markup
+            return await self._api.call(method, **parameters, **styled)
+        return await self._api.call(method, **parameters, **plain)
