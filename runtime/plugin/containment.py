@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-GRACE_SECONDS = 1.0
+GRACE_SECONDS = 2.0
 """How long cancelled code may take to clean up."""
 
 
@@ -51,7 +51,9 @@ async def _stop(task: asyncio.Task[Any], work: Coroutine[Any, Any, Any]) -> None
 
     def forget(_: object) -> None:
         timer.cancel()
-        if not task.cancelled():
+        if task.cancelled():
+            work.close()  # it may never have started
+        else:
             task.exception()  # what it raises on its way out is of no interest
 
     timer = asyncio.get_running_loop().call_later(GRACE_SECONDS, destroy)

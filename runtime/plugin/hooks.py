@@ -13,6 +13,7 @@ from townhall.runtime.errors import PluginError
 from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.section import suggest
+from townhall.runtime.traces import Decision
 
 if TYPE_CHECKING:
     from townhall.runtime.plugin.context import Context
@@ -100,18 +101,34 @@ async def run_chain(hooks: Sequence[Bound], event: E) -> E | Cancel:
 
 
 async def _call(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
+    decision: Decision
     try:
-        if hook.plugin in ctx.runtime.plugins.problems:
-            raise RuntimeError("its plugin did not start")
-        returned = await hook.signature.call(hook.timeout, ctx, event)
-        if returned is None or returned is event:
-            return event
-        if not isinstance(returned, type(event) | Cancel):
-            raise TypeError(f"it returned {type(returned).__name__}; return {type(event).__name__}, Cancel or None")
-        return cast("E | Cancel", _still_to_be_checked(returned, event))
+        outcome = await _ask(hook, ctx, event)
+        decision = (
+            "stopped"
+            if isinstance(outcome, Cancel)
+            else "passed"
+            if outcome is event or outcome == event
+            else "changed"
+        )
     except Exception as error:
         log.error("%s failed", hook.signature.label, exc_info=error)
-        return Cancel(f"{hook.signature.label} failed", is_failure=True) if hook.is_a_gate else event
+        outcome = Cancel(f"{hook.signature.label} failed", is_failure=True) if hook.is_a_gate else event
+        decision = "failed"
+    if not hook.observes:
+        ctx.runtime.traces.note(ctx.event_id, hook.plugin, hook.name, decision)
+    return outcome
+
+
+async def _ask(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
+    if hook.plugin in ctx.runtime.plugins.problems:
+        raise RuntimeError("its plugin did not start")
+    returned = await hook.signature.call(hook.timeout, ctx, event)
+    if returned is None or returned is event:
+        return event
+    if not isinstance(returned, type(event) | Cancel):
+        raise TypeError(f"it returned {type(returned).__name__}; return {type(event).__name__}, Cancel or None")
+    return cast("E | Cancel", _still_to_be_checked(returned, event))
 
 
 def _still_to_be_checked(returned: Any, event: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.errors import PluginError, SetupError
+from townhall.runtime.i18n import fixed
 from townhall.runtime.models.capabilities import Alias, Capability, Factory
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.registry import Registry
@@ -32,7 +33,7 @@ E = TypeVar("E")
 
 CORE = "chat"
 """The name of the built-in commands' plugin. It is always on, and its settings are the core ones."""
-SHUTDOWN_SECONDS = 2.0
+SHUTDOWN_SECONDS = 3.0
 
 
 class _Declared(Protocol):
@@ -172,6 +173,7 @@ class Plugins:
                 if isinstance(error, SetupError) or plugin.essential or plugin.name == CORE:
                     raise
                 self.problems[plugin.name] = self._runtime.secrets.redact(f"{init.label} failed: {error!r}")
+                self._runtime.tell_owners(fixed("The plugin {name} did not start. The log says why.", name=plugin.name))
                 holds = ", and all that it checks is held back" if any(h.is_a_gate for h in plugin.hooks) else ""
                 return log.exception("%s failed, so the plugin is off%s. Mend it and restart.", init.label, holds)
         return self._started.append(plugin)

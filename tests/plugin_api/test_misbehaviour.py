@@ -116,6 +116,7 @@ class TestContainment:
         assert await chat.say(chat.ana, "/work") == ["The unruly plugin is off here."]
         assert await chat.say(chat.ana, "@bot hi") == [HELD]
         assert "load_the_list" in chat.runtime.plugins.problems["unruly"]
+        assert chat.visible(chat.dm(chat.owner)) == ["The plugin unruly did not start. The log says why."]
         await chat.say(chat.mod, "/config set unruly.enabled false")
         assert await chat.say(chat.ana, "@bot hi") == ["OK."]
 
