@@ -45,6 +45,8 @@ from townhall.runtime.patterns import compile_pattern as compile_pattern
 from townhall.runtime.plugin.api import *  # noqa: F403
 from townhall.runtime.rights import Right as Right
 from townhall.runtime.rights import Standing as Standing
+from townhall.runtime.schedules import Schedule as Schedule
+from townhall.runtime.schedules import take_schedule as take_schedule
 from townhall.runtime.scopes import AddsUp as AddsUp
 from townhall.runtime.scopes import OwnerOnly as OwnerOnly
 from townhall.runtime.scopes import PerChannel as PerChannel
