@@ -1,0 +1,143 @@
+"""Reminders, by command or by asking. Each is a job that belongs to its member, in the place where it was set."""
+
+from __future__ import annotations
+
+import re
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from townhall.runtime import (
+    Cancel,
+    Context,
+    Fixed,
+    PerChannel,
+    Plugin,
+    Right,
+    Schedule,
+    ScheduledJob,
+    UserError,
+    fixed,
+    shorten,
+    take_schedule,
+)
+
+LONGEST_TEXT = 1000
+
+
+class Settings(BaseModel):
+    per_member: PerChannel[int] = Field(10, ge=0, le=100, description="How many reminders one member has in a space.")
+    shortest_repeat_minutes: PerChannel[int] = Field(60, ge=1, description="How often a reminder may repeat.")
+
+
+plugin = Plugin("reminders", settings=Settings)
+Ctx = Context[Settings]
+
+
+@plugin.command(answer="quiet")
+async def remind(ctx: Ctx, when_and_what: str) -> str:
+    """Set a reminder, such as "in 2h check the oven" or "every Friday at 9 standup"."""
+    if when_and_what.casefold() == "list":
+        return await reminders(ctx)
+    if cancel := re.fullmatch(r"(?:cancel|delete|remove) #?(\d{1,9})", when_and_what, re.IGNORECASE):
+        return await unremind(ctx, int(cancel[1]))
+    schedule, text = take_schedule(re.sub(r"(?i)^me\s+", "", when_and_what), ctx.now, ctx.chat.zone)
+    return await _set(ctx, schedule, re.sub(r"(?i)^(?:to|that|about|[-–—:])\s+", "", text))
+
+
+@plugin.command(answer="quiet")
+async def reminders(ctx: Ctx) -> str:
+    """List your reminders."""
+    if not (jobs := await _own(ctx)):
+        return fixed("You have no reminders here.")
+    return "\n".join(_line(ctx, job) for job in jobs)  # not Fixed: the texts pass the gate
+
+
+@plugin.command(answer="quiet")
+async def unremind(ctx: Ctx, number: int) -> str:
+    """Cancel one of your reminders. A moderator can cancel anyone's."""
+    job = next((job for job in await ctx.jobs.pending() if job.key == str(number)), None)
+    if job is None or not (job.member == ctx.member or await ctx.has(Right.MODERATE)):
+        raise UserError(fixed("You have no reminder {number}.", number=number))
+    await ctx.jobs.cancel(job.key)
+    return fixed("Reminder {number} is cancelled.", number=number)
+
+
+def _has_a_chat(ctx: Ctx) -> bool:
+    return ctx.platform.is_connected
+
+
+@plugin.tool(when=_has_a_chat)
+async def reminder(ctx: Ctx, action: Literal["set", "list", "cancel"], when: str = "", text: str = "") -> str:
+    """The asker's reminders. when: "in 2h", "tomorrow 9am", "every Fri 17:00". To cancel, text is its number."""
+    if action == "set":
+        schedule, unread = take_schedule(when, ctx.now, ctx.chat.zone)
+        if unread:
+            raise UserError(fixed("I can't make sense of {words} in the time.", words=shorten(unread, 60)))
+        return await _set(ctx, schedule, text.strip())
+    if action == "cancel" and (number := re.fullmatch(r"#?(\d{1,9})", text.strip())):
+        # Others' words are in the prompt, so asking never uses a moderator's right.
+        if any(job.key == number[1] for job in await _own(ctx)):
+            return await unremind(ctx, int(number[1]))
+        raise UserError(fixed("You have no reminder {number}.", number=number[1]))
+    if action == "cancel":
+        raise UserError(fixed("Give the reminder's number, which the list shows."))
+    return await reminders(ctx)
+
+
+@plugin.job()
+async def ring(ctx: Ctx, number: int, text: str, asked_in: str) -> None:
+    if not ctx.place.is_dm and await ctx.platform.standing(ctx.member) is None:
+        await ctx.jobs.cancel(str(number))  # they have left, or were banned
+        return
+    checked, member = await ctx.check(text), ctx.member.mention
+    if not isinstance(checked, Cancel):
+        await ctx.send(fixed("{member}, reminder {number}: {text}", member=member, number=number, text=checked.text))
+    elif checked.is_failure:
+        raise RuntimeError(f"the text could not be checked: {checked.reason}")  # the job is tried again
+    else:
+        await ctx.jobs.cancel(str(number))
+        notice = fixed("{member}, reminder {number} is due, but I can't share its text.", member=member, number=number)
+        await ctx.send(notice)
+
+
+async def _set(ctx: Ctx, schedule: Schedule, text: str) -> Fixed:
+    text = text or (shorten(ctx.reply_to.text, LONGEST_TEXT) if ctx.reply_to else "")
+    if not text:
+        raise UserError(fixed("Remind you of what? Add some words after the time."))
+    if len(text) > LONGEST_TEXT:
+        raise UserError(fixed("A reminder can be at most {most} characters.", most=LONGEST_TEXT))
+    minutes, most = ctx.settings.shortest_repeat_minutes, ctx.settings.per_member
+    if (gap := schedule.shortest_gap()) and gap < timedelta(minutes=minutes):
+        raise UserError(fixed("A reminder can repeat at most every {minutes} minutes.", minutes=minutes))
+    # A command that is handled again after a crash finds what it set before. One turn may set one text several times.
+    asked_in = "" if ctx.origin.run else ctx.event_id
+    job = next((job for job in await _own(ctx) if asked_in and job.arguments["asked_in"] == asked_in), None)
+    if job is None:
+        number = await ctx.store.space.increment("last")
+        job = await ctx.jobs.schedule(
+            ring,
+            str(number),
+            at=schedule.at,
+            cron=schedule.cron,
+            every=schedule.every,
+            number=number,
+            text=text,
+            asked_in=asked_in,
+        )
+        # Counting afterwards holds the limit when many are asked for at once.
+        if sum(int(own.key) <= number for own in await _own(ctx)) > most:
+            await ctx.jobs.cancel(job.key)
+            raise UserError(fixed("You can have {most} reminders here. Cancel one first.", most=most))
+    return fixed("Reminder {number} is set for {when}.", number=job.key, when=Schedule.of(job).describe(ctx.chat.zone))
+
+
+async def _own(ctx: Ctx) -> list[ScheduledJob]:
+    return [job for job in await ctx.jobs.pending() if job.member == ctx.member]
+
+
+def _line(ctx: Ctx, job: ScheduledJob) -> Fixed:
+    text = shorten(job.arguments["text"], 100) if job.place == ctx.place else fixed("(set in another place)")
+    when = Schedule.of(job).describe(ctx.chat.zone)
+    return fixed("- **{number}** {when}: {text}", number=job.key, when=when, text=text)
