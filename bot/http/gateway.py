@@ -1,0 +1,161 @@
+"""/v1: start a run, stream it, wait for it, abort it, and reset a session. Only checked text goes out."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from townhall.bot.embedding import Answer, Question, Townhall
+from townhall.runtime.agent.run import Run
+from townhall.runtime.agent.stream import BlockReply, BlocksWithdrawn, RunEvent
+from townhall.runtime.errors import UserError
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.section import explain
+
+MOST_LIVE = 256
+MOST_KEPT = 256
+WAIT_SECONDS = 30.0
+LONGEST_WAIT = 600.0
+KEEP_ALIVE_SECONDS = 15
+
+
+def routes(runtime: Runtime) -> list[web.RouteDef]:
+    gateway = Gateway(runtime)
+    return [
+        web.post("/v1/runs", gateway.start),
+        web.get("/v1/runs/{id}", gateway.wait),
+        web.get("/v1/runs/{id}/events", gateway.stream),
+        web.post("/v1/runs/{id}/abort", gateway.abort),
+        web.delete("/v1/sessions/{name}", gateway.reset),
+    ]
+
+
+@dataclass
+class Record:
+    """What a run has shown. Readers share it, so a slow one costs no memory and holds nothing up."""
+
+    run: Run | None = None
+    answer: Answer | None = None
+    events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def add(self, kind: str, **data: Any) -> None:
+        self.events.append((kind, data))
+        changed, self.changed = self.changed, asyncio.Event()
+        changed.set()
+
+
+class Gateway:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._bot = runtime, Townhall(runtime)
+        self._records: dict[str, Record] = {}
+        self._ended: deque[str] = deque()
+        self._live = 0
+
+    async def start(self, request: web.Request) -> web.Response:
+        try:
+            question = Question.model_validate_json(await request.read())
+        except ValidationError as error:
+            raise _refusal(web.HTTPBadRequest, explain(error)) from None
+        if self._live >= MOST_LIVE:
+            raise _refusal(web.HTTPTooManyRequests, f"{MOST_LIVE} runs are unfinished. Wait for some to end.")
+        record = Record()
+
+        async def hear(event: RunEvent) -> None:
+            if isinstance(event, BlockReply):
+                record.add("block", text=self._runtime.secrets.redact(event.text))
+            elif isinstance(event, BlocksWithdrawn):
+                for kind, data in record.events:  # a late reader must not get what was taken back
+                    if kind == "block":
+                        data["text"] = ""
+                record.add("withdrawn")
+
+        self._live += 1
+        try:
+            run = record.run = await self._bot.start(question, hear)
+        except UserError as error:
+            raise _refusal(web.HTTPBadRequest, error.text) from None
+        finally:
+            self._live -= record.run is None
+        self._records[run.id] = record
+        self._runtime.tasks.spawn(self._follow(run, record))
+        return web.json_response({"id": run.id}, status=202)
+
+    async def wait(self, request: web.Request) -> web.Response:
+        record = self._find(request)
+        try:
+            seconds = float(request.query.get("wait", WAIT_SECONDS))
+        except ValueError:
+            seconds = -1
+        if not 0 <= seconds <= LONGEST_WAIT:
+            raise _refusal(web.HTTPBadRequest, f"wait is a number of seconds, from 0 to {LONGEST_WAIT:g}.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while record.answer is None:
+                    await record.changed.wait()
+        return web.json_response(_outcome(record.answer) if record.answer else {"status": "timeout"})
+
+    async def stream(self, request: web.Request) -> web.StreamResponse:
+        record, last = self._find(request), request.headers.get("Last-Event-ID", "")
+        sent = int(last) if last.isdecimal() and len(last) < 10 else 0
+        if record.answer and sent >= len(record.events):
+            return web.Response(status=204)  # tells an EventSource not to reconnect
+        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        response = web.StreamResponse(headers=headers)
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            while sent < len(record.events) or record.answer is None:
+                if sent < len(record.events):
+                    (kind, data), sent = record.events[sent], sent + 1
+                    await response.write(f"id: {sent}\nevent: {kind}\ndata: {json.dumps(data)}\n\n".encode())
+                    continue
+                try:
+                    await asyncio.wait_for(record.changed.wait(), KEEP_ALIVE_SECONDS)
+                except TimeoutError:
+                    await response.write(b": waiting\n\n")
+        return response
+
+    async def abort(self, request: web.Request) -> web.Response:
+        if run := self._find(request).run:
+            run.abort()
+        return web.json_response({"aborted": bool(run and run.is_aborted)})
+
+    async def reset(self, request: web.Request) -> web.Response:
+        try:
+            is_reset = await self._bot.reset(request.match_info["name"], request.query.get("to"))
+        except ValueError as error:
+            raise _refusal(web.HTTPBadRequest, str(error)) from None
+        if not is_reset:
+            raise _refusal(web.HTTPConflict, "A run in that session has not ended. Try again.")
+        return web.Response(status=204)
+
+    async def _follow(self, run: Run, record: Record) -> None:
+        try:
+            record.answer = await self._bot.answer(run)
+            record.add("end", **_outcome(record.answer))
+        finally:
+            record.run = None  # it holds the question, which may be large
+            self._live -= 1
+            self._ended.append(run.id)
+            if len(self._ended) > MOST_KEPT:
+                del self._records[self._ended.popleft()]
+
+    def _find(self, request: web.Request) -> Record:
+        if record := self._records.get(request.match_info["id"]):
+            return record
+        raise _refusal(web.HTTPNotFound, f"There is no such run. The last {MOST_KEPT} are kept, until a restart.")
+
+
+def _outcome(answer: Answer) -> dict[str, Any]:
+    return {"status": "error" if answer.error else "ok", **answer.model_dump(mode="json")}
+
+
+def _refusal(kind: type[web.HTTPClientError], why: str) -> web.HTTPClientError:
+    return kind(text=json.dumps({"error": why}), content_type="application/json")

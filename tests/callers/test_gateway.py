@@ -1,0 +1,134 @@
+import asyncio
+import json
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+
+from townhall.bot.http.server import application
+from townhall.runtime import Refused
+
+TOKEN = "gateway-token-for-tests"
+
+
+@pytest.fixture
+async def http(chat):
+    await chat.start(config={"plugins.moderation.blocked_words": ["turnip"]}, env={"TOWNHALL_HTTP_TOKEN": TOKEN})
+    async with TestClient(TestServer(application(chat.runtime)), headers={"Authorization": f"Bearer {TOKEN}"}) as http:
+        yield http
+
+
+async def start(http, text="hello", **fields):
+    response = await http.post("/v1/runs", json={"text": text, **fields})
+    assert response.status == 202, await response.text()
+    return f"/v1/runs/{(await response.json())['id']}"
+
+
+async def get(http, path):
+    return await (await http.get(path)).json()
+
+
+async def ask(http, text="hello", **fields):
+    return await get(http, await start(http, text, **fields))
+
+
+async def events(http, run, **headers):
+    lines = (await (await http.get(f"{run}/events", headers=headers)).text()).splitlines()
+    kinds = [line[7:] for line in lines if line.startswith("event: ")]
+    return list(zip(kinds, (json.loads(line[6:]) for line in lines if line.startswith("data: ")), strict=True))
+
+
+def hang(chat):
+    chat.model.respond = lambda request: asyncio.Event().wait()
+
+
+@pytest.mark.parametrize(
+    "route",
+    ["POST /v1/runs", "GET /v1/runs/1", "GET /v1/runs/1/events", "POST /v1/runs/1/abort", "DELETE /v1/sessions/a"],
+)
+async def test_every_route_needs_the_token(http, route):
+    assert (await http.request(*route.split(), headers={"Authorization": "Bearer wrong"})).status == 401
+
+
+async def test_a_session_remembers_until_it_is_reset(chat, http):
+    answer = await ask(http, "I am Ana", session="a", thinking="low")
+    assert (answer["status"], answer["text"], answer["model"]) == ("ok", "OK.", "scripted/chat")
+    assert answer["usage"]["input_tokens"] > 0
+    for session, knows in [("a", True), ("b", False), (None, False)]:
+        await ask(http, "who am I?", session=session)
+        assert ("Ana" in chat.model.last_prompt) is knows
+        assert (chat.model.requests[-1].thinking == "low") is knows
+    assert (await http.delete("/v1/sessions/a")).status == 204
+    await ask(http, "who am I?", session="a")
+    assert "Ana" not in chat.model.last_prompt
+
+
+async def test_the_stream_adds_up_to_the_answer_and_can_be_resumed(chat, http):
+    text = "\n\n".join(f"Paragraph {n}. " + "Words go here. " * 60 + "End." for n in range(3))
+    chat.model.will_say(text)
+    run = await start(http)
+    *blocks, (kind, end) = heard = await events(http, run)
+    assert (kind, end["text"]) == ("end", text)
+    assert len(blocks) > 1 and "".join(data["text"] for _, data in blocks) == text
+    assert await events(http, run, **{"Last-Event-ID": "1"}) == heard[1:]
+
+
+async def test_nothing_unchecked_is_streamed(chat, http):
+    chat.model.will_say("Fine words here. " * 60 + "\n\n" + "More fine words. " * 60 + "\n\nA turnip.")
+    run = await start(http)
+    heard = await events(http, run)
+    assert "turnip" not in json.dumps(heard)
+    assert heard[-1][1]["error"] == "held_back"
+    assert "Fine" not in json.dumps(await events(http, run))
+
+
+async def test_waiting_stops_nothing_and_abort_does(chat, http):
+    hang(chat)
+    run = await start(http)
+    assert await get(http, f"{run}?wait=0.01") == {"status": "timeout"}
+    assert await (await http.post(f"{run}/abort")).json() == {"aborted": True}
+    assert (await get(http, run))["error"] == "aborted"
+    assert await (await http.post(f"{run}/abort")).json() == {"aborted": False}
+
+
+async def test_a_reset_and_a_timeout_end_a_run(chat, http):
+    hang(chat)
+    run = await start(http, session="a")
+    assert (await http.delete("/v1/sessions/a")).status == 204
+    assert (await get(http, run))["error"] == "aborted"
+    assert (await ask(http, timeout=0.01))["error"] == "timeout"
+
+
+async def test_an_answer_can_go_to_a_chat_and_a_refusal_is_told(chat, http):
+    assert (await ask(http, to=chat.general.key))["status"] == "ok"
+    assert chat.visible() == ["OK."]
+    chat.platform.refusals["dm"] = Refused("closed")
+    assert (await ask(http, to=chat.dm(chat.ana).key))["error"] == "undelivered"
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("{", "Invalid JSON"),
+        ('{"text": " "}', "there is no text"),
+        ('{"text": "a", "sesion": "b"}', "Did you mean 'session'"),
+        ('{"text": "a", "session": "a/b"}', "session"),
+        ('{"text": "a", "model": "best"}', "no model role"),
+        ('{"text": "a", "to": "slack/T/C"}', "slack is not connected"),
+    ],
+)
+async def test_bad_input_is_named(http, body, said):
+    response = await http.post("/v1/runs", data=body)
+    assert response.status == 400 and said in (await response.json())["error"]
+
+
+async def test_memory_is_bounded(chat, http, monkeypatch):
+    monkeypatch.setattr("townhall.bot.http.gateway.MOST_LIVE", 2)
+    monkeypatch.setattr("townhall.bot.http.gateway.MOST_KEPT", 1)
+    hang(chat)
+    runs = [await start(http), await start(http)]
+    assert (await http.post("/v1/runs", json={"text": "hello"})).status == 429
+    for run in runs:
+        await http.post(f"{run}/abort")
+        await get(http, run)
+    assert [(await http.get(run)).status for run in runs] == [404, 200]
+    await http.post(f"{await start(http)}/abort")
