@@ -1,0 +1,168 @@
+"""Background runs that the agent starts. Each has its own session, and the rights and budget of whoever asked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from townhall.runtime import (
+    Context,
+    Fixed,
+    Member,
+    Place,
+    Plugin,
+    Right,
+    RunOptions,
+    RunResult,
+    Usage,
+    UserError,
+    fixed,
+    shorten,
+)
+
+SKIP = "ANNOUNCE_SKIP"
+SYSTEM = (
+    "You are a subagent, with one task. Nobody can answer questions. Your last message is posted as the result; "
+    f"if there is nothing to post, reply {SKIP}."
+)
+LOOK_AGAIN = timedelta(minutes=1)
+
+
+class Settings(BaseModel):
+    most: int = Field(5, ge=1, description="How many run at once in one place, and for one member.")
+    timeout: float = Field(600, gt=0, description="Seconds that one may take.")
+
+
+plugin = Plugin("subagents", settings=Settings)
+Ctx = Context[Settings]
+Action = Literal["list", "steer", "kill"]
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    place: Place
+    number: int
+    asker: Member
+    task: str
+
+    @property
+    def session(self) -> str:
+        return str(self.number)
+
+
+@dataclass
+class Children:
+    running: list[Child] = field(default_factory=list)
+
+
+@plugin.tool(when=lambda ctx: ctx.platform.is_connected and ctx.origin.member is not None)
+async def subagent(ctx: Ctx, action: Literal["spawn", "list", "steer", "kill"], text: str = "", number: int = 0) -> str:
+    """Spawn a background agent on the task in text; its result is posted here later. Or list, steer or kill one."""
+    # Others' words are in the prompt, so asking never uses a moderator's right.
+    return await _spawn(ctx, text) if action == "spawn" else _control(ctx, action, number, text, is_moderator=False)
+
+
+@plugin.command(answer="quiet")
+async def subagents(ctx: Ctx, action: Action = "list", number: int = 0, text: str = "") -> str:
+    """List the background agents here, or steer or kill one of yours."""
+    return _control(ctx, action, number, text, is_moderator=action == "kill" and await ctx.has(Right.MODERATE))
+
+
+async def _spawn(ctx: Ctx, task: str) -> Fixed:
+    assert ctx.agent.current
+    parent, running, most = ctx.agent.current.request.options, ctx.state(Children).running, ctx.settings.most
+    if parent.private or not parent.deliver:
+        raise UserError(fixed("A subagent's result is posted for all to see, so this run cannot start one."))
+    if not task.strip():
+        raise UserError(fixed("Give the subagent a task."))
+    child = Child(ctx.place, await ctx.store.increment("last"), ctx.member, task)
+    if sum(other.place == child.place or other.asker == child.asker for other in running) >= most:
+        raise UserError(fixed("{most} subagents are at work already. Wait for one to end.", most=most))
+    running.append(child)
+    options = RunOptions(
+        session=child.session,
+        deliver=False,
+        lane="subagent",
+        model=parent.model,
+        system=SYSTEM,
+        tools=parent.tools,
+        deny_tools=(*parent.deny_tools, "subagent", "message"),
+        timeout=ctx.settings.timeout,
+    )
+    ctx.agent.submit(task, options)
+    ctx.spawn(_see_through(ctx, child))
+    return fixed("Subagent {number} has started. Its result will be posted here.", number=child.number)
+
+
+def _control(ctx: Ctx, action: Action, number: int, text: str, *, is_moderator: bool) -> str:
+    here = [child for child in ctx.state(Children).running if child.place == ctx.place]
+    if action == "list":
+        lines = [
+            fixed("- **{n}** for {name}: {task}", n=c.number, name=c.asker, task=shorten(c.task, 100)) for c in here
+        ]
+        return "\n".join(lines) or fixed("No subagent is at work here.")  # a model wrote the tasks: not Fixed
+    child = next((c for c in here if c.number == number and (c.asker == ctx.member or is_moderator)), None)
+    if child is None:
+        raise UserError(fixed("You have no subagent {number} at work here.", number=number))
+    if action == "kill":
+        ctx.agent.abort(child.session)
+        return fixed("Stopping subagent {number}.", number=number)
+    if not text.strip():
+        raise UserError(fixed("Say what to tell the subagent."))
+    if not ctx.agent.queue_message(text, child.session):
+        raise UserError(fixed("Subagent {number} cannot be steered just now. Try again.", number=number))
+    return fixed("Subagent {number} will be told.", number=number)
+
+
+async def _see_through(ctx: Ctx, child: Child) -> None:
+    try:
+        runs, results = ctx.agent.runs(child.session), list[RunResult]()
+        await _watch(ctx, child.number)
+        while runs:  # steering that came too late gets a turn of its own
+            results += [result for run in runs if (result := await run) not in results]
+            runs = tuple(run for run in ctx.agent.runs(child.session) if not run.result.done())
+        # Without the parent's run, which would take this for its own answer.
+        await _announce(ctx.unattended(), child, results)
+        await ctx.agent.reset(child.session)
+        await ctx.jobs.cancel(_watch_key(ctx, child.number))
+    finally:
+        ctx.state(Children).running.remove(child)
+
+
+async def _announce(ctx: Ctx, child: Child, results: list[RunResult]) -> None:
+    last, values = results[-1], {"member": child.asker.mention, "number": child.number}
+    if last.is_aborted:
+        await ctx.send(fixed("Subagent {number} was stopped.", number=child.number))
+    elif last.error:
+        await ctx.send(fixed("{member}, subagent {number} failed. {why}", why=last.text, **values))
+    elif last.text.strip() not in ("", SKIP):
+        usage = sum((result.usage for result in results), Usage())
+        values |= {
+            "seconds": round(sum(r.seconds for r in results)),
+            "tokens": usage.prompt_tokens + usage.output_tokens,
+        }
+        status = fixed("{member}, subagent {number} is done ({seconds} s, {tokens} tokens).", **values)
+        if not await ctx.send(f"{status}\n\n{last.text}"):
+            await ctx.send(fixed("{status} I can't share its result here.", status=status))
+
+
+async def _watch(ctx: Ctx, number: int) -> None:
+    await ctx.jobs.schedule(look_for, _watch_key(ctx, number), at=ctx.now + LOOK_AGAIN, number=number)
+
+
+def _watch_key(ctx: Ctx, number: int) -> str:
+    return f"{ctx.place.key}/{number}"
+
+
+@plugin.job(always=True)
+async def look_for(ctx: Ctx, number: int) -> None:
+    """A subagent dies with the process. Its asker is told so, and not left waiting."""
+    if any((child.place, child.number) == (ctx.place, number) for child in ctx.state(Children).running):
+        return await _watch(ctx, number)
+    await ctx.agent.reset(str(number))
+    notice = fixed("{member}, subagent {number} was cut short by a restart.", member=ctx.member.mention, number=number)
+    await ctx.send(notice)
+    return None
