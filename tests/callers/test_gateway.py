@@ -50,13 +50,13 @@ async def test_every_route_needs_the_token(http, route):
 
 
 async def test_a_session_remembers_until_it_is_reset(chat, http):
-    answer = await ask(http, "I am Ana", session="a", thinking="low")
+    answer = await ask(http, "I am Ana", session="a", thinking="high")
     assert (answer["status"], answer["text"], answer["model"]) == ("ok", "OK.", "scripted/chat")
     assert answer["usage"]["input_tokens"] > 0
     for session, knows in [("a", True), ("b", False), (None, False)]:
         await ask(http, "who am I?", session=session)
         assert ("Ana" in chat.model.last_prompt) is knows
-        assert (chat.model.requests[-1].thinking == "low") is knows
+        assert (chat.model.requests[-1].thinking == "high") is knows
     assert (await http.delete("/v1/sessions/a")).status == 204
     await ask(http, "who am I?", session="a")
     assert "Ana" not in chat.model.last_prompt

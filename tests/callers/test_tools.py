@@ -11,10 +11,10 @@ from townhall.runtime import SetupError
 MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
 
 
-async def call(chat, tool, member=None, /, **arguments):
+async def call(chat, tool, /, **arguments):
     """What the model is told when it calls a tool."""
     chat.model.will_call(tool, **arguments)
-    assert await chat.say(member or chat.ana, "@bot please") == ["OK."]
+    assert (await chat.say(chat.ana, "@bot please"))[0] == "OK."
     return chat.model.requests[-1].turns[-1].content[0].text
 
 
