@@ -108,6 +108,7 @@ class Plugins:
         finally:
             for task in listening:
                 task.cancel()
+            await asyncio.gather(*listening, return_exceptions=True)  # each ends within its grace
 
     async def stop(self) -> None:
         started, self._started = self._started, []

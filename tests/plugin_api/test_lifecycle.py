@@ -24,7 +24,7 @@ async def test_a_listener_is_restarted_and_then_stopped_before_the_shutdown(chat
             listening.set()
             await asyncio.Event().wait()
         finally:
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.02)
             story.append("hang up")
 
     @plugin.shutdown
