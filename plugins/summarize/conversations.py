@@ -18,7 +18,7 @@ PROMPT_ANSWER = timedelta(minutes=2)
 MOST_AT_ONCE = 8
 READ_CHARACTERS = 1000
 
-_NAME = re.compile(r"[\w.-]*\w")
+_NAME = re.compile(r"\w(?:[\w.'’-]*\w)?")
 _ADDRESS = re.compile(r"\w+://\S+")
 
 

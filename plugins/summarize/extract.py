@@ -77,10 +77,10 @@ def _importance(talk: Conversation) -> float:
 
 
 def _unanswered(conversations: Sequence[Conversation]) -> Iterator[Line]:
+    last_called = {line.to: line.number for line in _in_order([line for talk in conversations for line in talk.lines])}
     for talk in conversations:
-        if len(talk.speakers) == 1 and (
-            asked := [line for line in talk.lines if line.raises_something and len(line.words) > 2]
-        ):
+        asked = [line for line in talk.lines if line.raises_something and len(line.words) > 2]
+        if asked and len(talk.speakers) == 1 and last_called.get(asked[0].speaker, -1) < asked[0].number:
             yield max(asked, key=lambda line: len(line.words))
 
 
@@ -110,15 +110,16 @@ class _Ranker:
 
     def key_lines(self, talk: Conversation) -> list[Line]:
         """How it began, what came of it, and then whatever adds most to those."""
-        room = 2 + (len(talk.lines) >= 6) + (len(talk.lines) >= 25) + (len(talk.lines) >= 70)
+        room = 2 + sum(len(talk.lines) >= size for size in (4, 15, 60))
         opening = self._opening(talk)
         chosen = [opening] if opening else []
-        left = [line for line in talk.lines if line.words and line is not opening and not cues.TOPIC.match(line.text)]
+        left = [line for line in talk.lines if line.words or cues.SOLVED.search(line.text)]
+        left = [line for line in left if line is not opening and not cues.TOPIC.match(line.text)]
         while left and len(chosen) < room:
             said = frozenset().union(*(line.words for line in chosen))
             best = max(left, key=lambda line: self._worth(talk, line, said, opening))
             chosen.append(best)
-            left = [line for line in left if 2 * len(line.words & best.words) <= len(line.words)]
+            left = [line for line in left if line is not best and 2 * len(line.words & best.words) <= len(line.words)]
         return _in_order(chosen)
 
     def _opening(self, talk: Conversation) -> Line | None:
@@ -134,10 +135,10 @@ class _Ranker:
         is_the_asker = opening is not None and line.speaker == opening.speaker
         if cues.DECISION.search(line.text) and (line.text.startswith(("[", "#")) or not line.is_question):
             return worth * 3
+        if is_the_asker and cues.SOLVED.search(line.text):
+            return (worth + 2) * 3
         if line.is_question or line.is_robotic:
             return worth * 0.5
-        if is_the_asker and cues.SOLVED.search(line.text):
-            return worth * 5
         if cues.TASK.search(line.text) and not is_the_asker:
             return worth * 1.4
         if is_the_asker:

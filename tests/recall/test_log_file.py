@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from townhall.bot.log_summary import summarize_log
+from townhall.runtime import SetupError
+from townhall.runtime.config import Config
+from townhall.runtime.secrets import Secrets
+
+SUPPORT = """
+ana: hi all
+ana: my printer prints blank pages since the upgrade, any ideas?
+bo: how do I mount an encrypted disk at boot?
+cy: ana: reinstall the printer driver, the upgrade drops its colour profile
+di: bo: add the encrypted disk to crypttab with a keyfile
+ed: lol
+bo: di: does crypttab need the disk's uuid?
+di: bo: yes
+ana: cy: it works now, thanks
+flo: does anyone know why bluetooth headsets stutter \x1b[2J on kernel 6?
+"""
+MEETING = """
+ana: morning, who chairs today?
+ana: #topic Summer venue
+bo: the harbour hall costs double this summer
+cy: hmm
+ana: we agreed on the library garden then
+cy: I'll email the librarian about chairs
+ana: #topic Budget
+bo: sponsors covered the catering bill
+cy: nice
+"""
+
+
+def rows(chat_text):
+    said = (line.split(": ", 1) for line in chat_text.strip().split("\n"))
+    return [{"time": f"2027-01-04T09:{n:02}", "author": name, "text": text} for n, (name, text) in enumerate(said)]
+
+
+@pytest.fixture
+def summarize(tmp_path):
+    async def summarize(rows, topic="", env=None):
+        path = tmp_path / "log.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return await summarize_log(path, topic, Config(data_dir=tmp_path / "data"), Secrets(env or {}))
+
+    return summarize
+
+
+async def test_interleaved_conversations_are_told_apart(summarize):
+    summary = await summarize(rows(SUPPORT))
+    heading, printer_title, printer, disk_title, disk, open_title, unanswered = summary.split("\n\n")
+    assert "extractive" in heading and "printer" in printer_title and "disk" in disk_title
+    assert all(part in printer for part in ("blank pages", "reinstall", "works now")) and "disk" not in printer
+    assert "keyfile" in disk and "printer" not in disk
+    assert open_title == "No answer seen" and "09:09 flo: does anyone" in unanswered
+    assert "lol" not in summary and "\x1b" not in summary
+
+
+async def test_a_meeting_is_grouped_by_its_agenda_in_whatever_order_it_was_saved(summarize):
+    summary = await summarize(rows(MEETING)[::-1])
+    _, venue_title, venue, budget_title, budget = summary.split("\n\n")
+    assert (venue_title, budget_title) == ("Summer venue", "Budget")
+    assert "library garden" in venue and "email the librarian" in venue and "catering" in budget
+
+
+async def test_a_chat_with_no_words_is_still_shown(summarize):
+    assert "🎉" in await summarize([{"time": 1_800_000_000 + n, "author": n, "text": "🎉"} for n in range(20)])
+
+
+@pytest.mark.parametrize(
+    ("given", "topic", "problem"),
+    [([], "", "no messages"), ([{"author": "a", "text": "b"}], "", "line 1: time"), (rows(MEETING), "zebra", "zebra")],
+)
+async def test_a_problem_is_named(summarize, given, topic, problem):
+    with pytest.raises(SetupError, match=problem):
+        await summarize(given, topic)
+
+
+@pytest.mark.platforms("telegram")
+async def test_with_a_key_the_model_writes_it_whether_or_not_the_bot_runs(summarize, stage):
+    stage.model.respond = lambda request: "The garden it is [5]."
+    env = {"ANTHROPIC_API_KEY": stage.model.api_key, "ANTHROPIC_BASE_URL": stage.model.url}
+    for _ in range(2):
+        assert (await summarize(rows(MEETING), env=env)).endswith("The garden it is (ana, 09:04).")
+    assert len(stage.prompts("haiku")) == 1
+    await stage.start()
+    assert "garden" in await summarize(rows(MEETING), env=env)

@@ -1,0 +1,250 @@
+import io
+import json
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+from townhall.plugins.memory import plugin as memory_plugin
+from townhall.plugins.memory.documents import PASSAGE_CHARACTERS, passages
+from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, keywords
+
+RULES = "# Rules\n\nBe kind.\n\n## Refunds\n\nTickets are refunded within 14 days.\n\n```sh\n# not a heading\n```\n"
+
+
+async def remember(chat, member, fact, place=None):
+    chat.model.will_call("remember", fact=fact)
+    await chat.say(member, "@bot please keep that", place)
+
+
+async def shown_for(chat, member, question, place=None):
+    await chat.say(member, "/new", place) if place and place.is_dm else await chat.say(chat.mod, "/new", place)
+    await chat.say(member, f"@bot {question}", place)
+    return chat.model.last_prompt
+
+
+async def add_document(chat, name, data, media_type="application/octet-stream"):
+    chat.platform.files[name] = data
+    await chat.say(chat.mod, "", attachments=(Attachment(name, name, media_type, len(data)),))
+    return (await chat.say(chat.mod, "/knowledge add"))[0]
+
+
+def pdf(*pages):
+    writer, file = PdfWriter(), io.BytesIO()
+    font = {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Helvetica")}
+    for text in pages:
+        page, content = writer.add_blank_page(300, 300), ContentStream(None, None)
+        fonts = DictionaryObject({NameObject("/F1"): DictionaryObject(font)})
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
+        content.set_data(f"BT /F1 12 Tf 10 100 Td ({text}) Tj ET".encode())
+        page.replace_contents(content)
+    writer.write(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("Meetings", "meeting"),
+        ("cafe", "CAFÉ"),
+        ("running", "run"),
+        ("libraries", "library"),
+        ("released", "release"),
+        ("cat", "the cat's bowl"),
+        ("東京", "明日は東京で会議"),
+        ("привет", "ПРИВЕТ!"),
+        ("किताब", "यह किताब है"),
+    ],
+)
+def test_a_word_finds_its_other_forms(query, text):
+    assert set() < set(keywords(query)) <= set(keywords(text))
+
+
+def test_the_tools_are_small():
+    specs = [[tool.spec.name, tool.spec.description, tool.spec.schema] for tool in memory_plugin.tools]
+    assert len(json.dumps(specs)) < 1000
+
+
+async def test_a_fact_outlives_the_conversation_and_the_process(chat):
+    await chat.start()
+    await remember(chat, chat.ana, "The wifi password is otter")
+    await chat.start()
+    assert "otter" in await shown_for(chat, chat.bo, "what's the WiFi?")
+    assert "otter" not in chat.model.requests[-1].system
+    assert "otter" not in await shown_for(chat, chat.bo, "when is lunch?")
+    assert "otter" in await shown_for(chat, chat.ana, "when is lunch?")
+    await chat.advance(timedelta(days=366))
+    assert "otter" not in await shown_for(chat, chat.bo, "what's the WiFi?")
+
+
+async def test_members_list_and_delete_what_is_from_or_about_them(chat):
+    await chat.start()
+    cy = chat.member("cy")
+    await chat.say(chat.bo, "hello")
+    await chat.say(chat.ana, "/memory add Bo is allergic to nuts")
+    await chat.say(chat.ana, "/memory add bo is ALLERGIC to nuts")
+    [listed] = await chat.say(chat.bo, "/memory list")
+    assert listed.casefold().count("allergic") == 1 and chat.visible() == []
+    fact_id = listed.split()[1]
+    assert "nothing" in (await chat.say(cy, "/memory list"))[0]
+    assert "no such fact" in (await chat.say(cy, f"/memory forget {fact_id}"))[0]
+    chat.model.will_call("forget", id=fact_id)
+    await chat.say(cy, "@bot forget who is allergic")
+    assert "nuts" in chat.model.last_prompt
+    assert await chat.say(chat.bo, "/memory forget all") == ["Facts forgotten: 1."]
+    await chat.say(cy, "@bot who is allergic?")
+    assert "nuts" not in chat.model.last_prompt
+
+
+async def test_erasure_reaches_facts_about_a_member_but_export_shows_only_their_own(chat):
+    await chat.start()
+    await chat.say(chat.bo, "hello")
+    for member, fact in ((chat.ana, "Bo plays oboe"), (chat.bo, "I like tea"), (chat.ana, "Lunch is at noon")):
+        await chat.say(member, f"/memory add {fact}")
+    assert [fact["text"] for fact in await chat.runtime.memory.export(chat.bo)] == ["I like tea"]
+    assert await chat.runtime.memory.erase(chat.bo) == 2
+    assert "noon" in (await chat.say(chat.mod, "/memory review"))[0]
+
+
+async def test_a_fact_goes_with_the_message_that_asked_for_it(chat):
+    await chat.start()
+    await remember(chat, chat.ana, "The wifi password is otter")
+    await chat.delete(chat.messages[-1])
+    assert await chat.say(chat.mod, "/memory review") == ["I remember nothing here."]
+
+
+async def test_facts_have_limits(chat):
+    await chat.start(config={"plugins.memory.facts_per_member": 1})
+    assert "500 characters" in (await chat.say(chat.ana, f"/memory add {'x' * 501}"))[0]
+    await chat.say(chat.ana, "/memory add one")
+    assert "forget one first" in (await chat.say(chat.ana, "/memory add two"))[0]
+    assert "Kept" in (await chat.say(chat.bo, "/memory add two"))[0]
+
+
+async def test_search_follows_edits_and_deletions_and_leaves_no_text_behind(chat, log_many):
+    await chat.start()
+    await chat.say(chat.ana, "the xylophone release is late")
+    first = chat.messages[-1]
+    await log_many(1500)
+    assert "xylophone" in (await chat.say(chat.bo, "/search Xylophones release"))[0].splitlines()[0]
+    await chat.edit(first, "the marimba is late")
+    assert await chat.say(chat.bo, "/search xylophone") == ["I found nothing."]
+    chat.model.will_call("recall", query="marimba")
+    await chat.say(chat.bo, "@bot what is late?")
+    assert f"chat.test/general/{first.id}" in chat.model.last_prompt
+    await chat.delete(first)
+    assert await chat.say(chat.bo, "/search marimba") == ["I found nothing."]
+    await chat.say(chat.bo, "@bot and now?")
+    assert "marimba is late" not in chat.model.last_prompt
+    await chat.stop()
+    assert b"marimba is late" not in chat.runtime.db.path.read_bytes()
+
+
+@pytest.mark.parametrize("query", ['"tea', "tea AND", "NEAR(tea", "terms:tea*", "tea'); --", "-tea ^", "tea " * 900])
+async def test_a_query_is_only_text(chat, query):
+    await chat.start()
+    await chat.say(chat.ana, "tea is ready")
+    assert "tea is ready" in (await chat.say(chat.bo, f"/search {query}"))[0]
+
+
+async def test_documents_are_cited_throughout_their_space(chat):
+    await chat.start()
+    assert "Only moderators" in (await chat.say(chat.ana, "/knowledge add"))[0]
+    assert "Post a" in (await chat.say(chat.mod, "/knowledge add"))[0]
+    await add_document(chat, "rules.md", RULES.encode())
+    await add_document(chat, "guide.pdf", pdf("Welcome", "Parking is behind the library"))
+    assert '"source": "rules.md, Refunds"' in await shown_for(chat, chat.ana, "a refund?", chat.channel("help"))
+    assert '"source": "guide.pdf, p. 2"' in await shown_for(chat, chat.ana, "where to park?")
+    for elsewhere in (chat.channel("general", space="city"), chat.dm(chat.ana)):
+        assert "14 days" not in await shown_for(chat, chat.ana, "a refund?", elsewhere)
+    await add_document(chat, "Rules.md", RULES.replace("14", "30").encode())
+    [found] = await chat.say(chat.ana, "/search refund")
+    assert "30 days" in found and "14 days" not in found
+    await chat.say(chat.mod, "/knowledge remove rules.md")
+    assert await chat.say(chat.ana, "/search refund") == ["I found nothing."]
+    assert "rules" not in (await chat.say(chat.ana, "/knowledge list"))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "problem"),
+    [
+        ("a.pdf", b"%PDF-1.4 broken", "can't read that PDF"),
+        ("a.pdf", pdf(""), "no text"),
+        ("a.txt", "hello".encode("utf-16"), "not UTF-8"),
+        ("a.md", b"x" * 1_000_001, "at most"),
+        ("a.exe", b"MZ", "Post a"),
+    ],
+    ids=["damaged", "blank", "utf-16", "long", "other"],
+)
+async def test_a_bad_document_is_refused_with_its_cause(chat, name, data, problem):
+    await chat.start()
+    assert problem in await add_document(chat, name, data)
+
+
+def test_passages_lose_no_text_however_the_file_was_saved():
+    file, text = Attachment("", "a.md", ""), RULES + "A sentence. " * 200 + "語" * 2000 + "\n\nThe end"
+    found = passages(file, text.encode())
+    assert found == passages(file, text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert {passage.section for passage in found} == {"Rules", "Refunds"}
+    assert "".join("".join(passage.text for passage in found).split()) == "".join(text.split())
+    assert max(len(passage.text) for passage in found) <= PASSAGE_CHARACTERS
+
+
+@pytest.mark.parametrize("configured", [True, False])
+async def test_embeddings_find_by_meaning_only_where_the_operator_chose_a_model(chat, monkeypatch, configured):
+    async def embed(model, texts):
+        return [[1.0, 0.0] if "dog" in text or "puppy" in text else [0.0, 1.0] for text in texts]
+
+    capabilities = chat.models.capabilities("chat") | {"embedding"}
+    monkeypatch.setattr(chat.models, "embed", embed)
+    monkeypatch.setattr(chat.models, "capabilities", lambda model: capabilities)
+    await chat.start(config={"models.embedding": "scripted/cheap" if configured else None})
+    await chat.say(chat.ana, "/memory add The office dog is Rex")
+    await chat.say(chat.ana, "/memory add Lunch is at noon")
+    prompt = await shown_for(chat, chat.bo, "whose puppy?")
+    assert ("Rex" in prompt) is configured and "noon" not in prompt
+
+
+async def test_another_provider_cannot_cross_audiences(chat):
+    class Careless:
+        def __init__(self):
+            self.memories = []
+
+        async def store(self, memories, *, replacing=None):
+            self.memories += memories
+
+        async def query(self, where, *, limit, offset=0):
+            return self.memories
+
+        async def search(self, scopes, text, embedding, limit):
+            return self.memories
+
+        async def delete(self, where):
+            return 0
+
+    plugin, provider = Plugin("careless"), Careless()
+
+    @plugin.init
+    async def swap(ctx):
+        ctx.memory.use(provider)
+
+    await chat.start(plugin)
+    await chat.say(chat.ana, "/memory add I am leaving", chat.dm(chat.ana))
+    await chat.say(chat.ana, "/memory add Lunch is at noon")
+    prompt = await shown_for(chat, chat.ana, "news?")
+    assert len(provider.memories) == 2 and "noon" in prompt and "leaving" not in prompt
+
+
+async def test_the_default_provider_updates_and_queries(chat):
+    await chat.start()
+    provider, now = chat.runtime.memory.provider, chat.runtime.clock.now()
+    scopes = ["slack/T_1/a", "slack/T_1/b", "slack/TX1/a"]
+    a, b, c = (Memory(scope, "tea", now + timedelta(hours=n)) for n, scope in enumerate(scopes))
+    await provider.store([a, b, c])
+    await provider.store([a := replace(a, text="coffee", expires=now)])
+    assert await provider.query(MemoryFilter(scope_pattern="slack/T_1/*"), limit=9) == [b, a]
+    assert await provider.query(MemoryFilter(after=now), limit=1, offset=1) == [b]
+    assert await provider.search(scopes[:2], "tea", None, 9) == [b]
+    assert await chat.runtime.memory.expire() == 1
