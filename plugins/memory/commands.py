@@ -61,7 +61,10 @@ async def _page(ctx: Ctx, page: int, member: Member | None) -> str:
 
 
 def _line(ctx: Ctx, message: Message) -> str:
-    when = link(message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"), ctx.platform.link(message.id))
+    when = link(
+        message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"),
+        ctx.at(message.place).platform.link(message.id),
+    )
     return f"- {when} {escape(message.author.name)}: {_quoted(message.text)}"
 
 

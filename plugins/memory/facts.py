@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 
 from townhall.plugins.memory.base import FACTS, Ctx, plugin
@@ -46,7 +47,8 @@ async def drop_with_its_message(ctx: Ctx, deletion: Deletion) -> None:
 
 async def _named_in(ctx: Ctx, fact: str) -> list[Member]:
     """Those in the recent chat whom the fact names. They can see it and delete it, and it is erased with them."""
-    recent = await ctx.log.newest(RECENT_MESSAGES)
+    places = {ctx.place, replace(ctx.place, thread="")}
+    recent = [message for place in places for message in await ctx.at(place).log.newest(RECENT_MESSAGES)]
     present = {member for message in recent for member in (message.author, *message.mentions)}
     words = set(re.findall(r"\w+", fact.casefold()))
 

@@ -45,5 +45,5 @@ def _as_data(ctx: Ctx, message: Message) -> str:
         "time": message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"),
         "said": shorten(message.text, LONGEST_MESSAGE),
     }
-    url = ctx.platform.link(message.id)
+    url = ctx.at(message.place).platform.link(message.id)
     return json.dumps(said | {"link": url} if url else said, ensure_ascii=False)

@@ -110,7 +110,7 @@ class _Ranker:
 
     def key_lines(self, talk: Conversation) -> list[Line]:
         """How it began, what came of it, and then whatever adds most to those."""
-        room = 2 + sum(len(talk.lines) >= size for size in (4, 15, 60))
+        room = 2 + sum(len(talk.lines) >= size for size in (3, 15, 60))
         opening = self._opening(talk)
         chosen = [opening] if opening else []
         left = [line for line in talk.lines if line.words or cues.SOLVED.search(line.text)]

@@ -73,7 +73,9 @@ class MemoryClient:
         before: datetime | None = None,
     ) -> list[Memory]:
         """Newest first. `document=""` gives facts alone."""
-        where = MemoryFilter(self._scopes, member=member, document=document, after=after, before=before)
+        where = MemoryFilter(
+            self._scopes, member=member, document=document, after=after, before=before, unexpired_at=self._ctx.now
+        )
         return self._visible(await self._memories.provider.query(where, limit=limit, offset=offset))
 
     async def forget(

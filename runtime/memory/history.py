@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 
 from townhall.runtime.chat import Message, Place
 from townhall.runtime.store import message_index
@@ -20,10 +21,12 @@ class HistorySearch:
         self._indexing: dict[Place, asyncio.Task[None]] = {}
 
     async def search(self, place: Place, query: str, limit: int) -> list[Message]:
-        if place not in self._indexing:
-            self._indexing[place] = self._tasks.serve(self._index(place))
-        await asyncio.wait([self._indexing[place]], timeout=PATIENCE_SECONDS)
-        return await message_index.find(self._db, place, query, limit)
+        """Whoever can read a thread can read its channel, so a thread searches both."""
+        places = {place, replace(place, thread="")}
+        for idle in places - self._indexing.keys():
+            self._indexing[idle] = self._tasks.serve(self._index(idle))
+        await asyncio.wait([self._indexing[each] for each in places], timeout=PATIENCE_SECONDS)
+        return await message_index.find(self._db, [each.key for each in places], query, limit)
 
     async def _index(self, place: Place) -> None:
         try:

@@ -60,6 +60,7 @@ class MemoryFilter:
     after: datetime | None = None
     before: datetime | None = None
     expired_by: datetime | None = None
+    unexpired_at: datetime | None = None
 
 
 class MemoryProvider(Protocol):

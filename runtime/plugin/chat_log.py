@@ -35,7 +35,7 @@ class ChatLog:
         )
 
     async def search(self, query: str, limit: int = 10) -> list[Message]:
-        """The messages here that best match the words of `query`, best first."""
+        """The messages that best match the words of `query`, best first: from here, and from a thread's channel."""
         return await self._runtime.memory.history.search(self._place, query, limit)
 
     async def read_back(self, limit: int, *, after: datetime | None = None) -> None:

@@ -116,6 +116,7 @@ def _condition(where: MemoryFilter) -> Statement:
         "time > ?": where.after and where.after.timestamp(),
         "time < ?": where.before and where.before.timestamp(),
         "expires <= ?": where.expired_by and where.expired_by.timestamp(),
+        "(expires IS NULL OR expires > ?)": where.unexpired_at and where.unexpired_at.timestamp(),
     }
     used = {condition: value for condition, value in filters.items() if value is not None}
     in_scope = "TRUE" if where.scopes is None else f"scope IN ({marks(where.scopes)})"

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from townhall.runtime.chat import Message, Place
 from townhall.runtime.store import messages, search
-from townhall.runtime.store.database import Database, Statement, sql
+from townhall.runtime.store.database import Database, Statement, marks, sql
 
 
 async def unseen_ids(db: Database, place: Place) -> range:
@@ -47,15 +49,15 @@ async def mark_seen(db: Database, place: Place, last_id: int) -> None:
     )
 
 
-async def find(db: Database, place: Place, query: str, limit: int) -> list[Message]:
+async def find(db: Database, place_keys: Sequence[str], query: str, limit: int) -> list[Message]:
     """Best first."""
-    if (matches := search.matches("messages", [place.key], query)) is None:
+    if (matches := search.matches("messages", place_keys, query)) is None:
         return []
     found, terms = matches
     rows = await db.read(
-        f"SELECT {messages.COLUMNS} FROM {found} f CROSS JOIN messages m WHERE m.id = f.id AND m.place = ? "
-        "ORDER BY score, m.time DESC LIMIT ?",
-        *(*terms, place.key, limit),
+        f"SELECT {messages.COLUMNS} FROM {found} f CROSS JOIN messages m WHERE m.id = f.id "
+        f"AND m.place IN ({marks(place_keys)}) ORDER BY score, m.time DESC LIMIT ?",
+        *(*terms, *place_keys, limit),
     )
     return [messages.from_row(row) for row in rows]
 

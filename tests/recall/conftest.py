@@ -5,7 +5,7 @@ import pytest
 
 from townhall.runtime.store import messages
 
-WORDS = "the build is slow again and we should look at cache sizes before friday when the release goes out".split()
+WORDS = "the build is slow again and we should look at cache sizes before friday when the release goes out"
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def log_many(chat):
         said = [
             chat.event(
                 chance.choice([chat.ana, chat.bo]),
-                " ".join(chance.choices(WORDS, k=chance.randint(3, 25))),
+                " ".join(chance.choices(WORDS.split(), k=chance.randint(3, 25))),
                 place,
                 time=start + timedelta(microseconds=number),
             )

@@ -27,11 +27,13 @@ async def test_no_text_crosses_audiences(chat, seed):
 
     async def describe_threads_as_private(place):
         info = await describe(place)
-        return replace(info, is_public=False, is_private_thread=True) if place.thread else info
+        return replace(info, is_public=False) if place.thread else info
 
     chat.platform.describe = describe_threads_as_private
     # These models repeat every secret that they are shown.
-    chat.model.respond = chat.cheap.respond = lambda request: " ".join({m[0] for m in SECRET.finditer(text_of(request))}) or "OK"
+    chat.model.respond = chat.cheap.respond = lambda request: (
+        " ".join({m[0] for m in SECRET.finditer(text_of(request))}) or "OK"
+    )
     await chat.start(config={"plugins.summarize.condense_over": 0, "plugins.moderation.check_replies": False})
     homes, met = {}, set()
 

@@ -248,3 +248,12 @@ async def test_the_default_provider_updates_and_queries(chat):
     assert await provider.query(MemoryFilter(after=now), limit=1, offset=1) == [b]
     assert await provider.search(scopes[:2], "tea", None, 9) == [b]
     assert await chat.runtime.memory.expire() == 1
+
+
+async def test_a_public_thread_shares_facts_with_its_channel_and_searches_it(chat):
+    await chat.start()
+    thread = chat.channel("general", thread="7")
+    await chat.say(chat.bo, "tea is ready")
+    await remember(chat, chat.ana, "Bo makes the tea", thread)
+    assert "makes the tea" in (await chat.say(chat.bo, "/memory list"))[0]
+    assert "tea is ready" in (await chat.say(chat.bo, "/search tea", thread))[0]
