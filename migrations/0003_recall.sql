@@ -28,6 +28,11 @@ CREATE TABLE indexed_places (
 CREATE TABLE edited_messages (
     message INTEGER PRIMARY KEY REFERENCES messages (id) ON DELETE CASCADE
 );
+CREATE TABLE message_vectors (
+    message INTEGER PRIMARY KEY REFERENCES messages (id) ON DELETE CASCADE,
+    embedder TEXT NOT NULL,
+    vector BLOB NOT NULL
+);
 
 -- The rest is SQLite's own. The indexes hold checksums of words, never the words: see store/search.py.
 CREATE VIRTUAL TABLE memories_index USING fts5 (terms, tokenize = 'ascii');
@@ -41,5 +46,6 @@ CREATE TRIGGER unindex_deleted AFTER DELETE ON messages BEGIN
 END;
 CREATE TRIGGER unindex_edited AFTER UPDATE OF text ON messages WHEN old.text <> new.text BEGIN
     DELETE FROM messages_index WHERE rowid = old.id;
+    DELETE FROM message_vectors WHERE message = old.id;
     INSERT INTO edited_messages VALUES (old.id) ON CONFLICT DO NOTHING;
 END;

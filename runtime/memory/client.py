@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,18 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from townhall.runtime.adapter import PlatformError
 from townhall.runtime.chat import Member
-from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
+from townhall.runtime.memory.meaning import embed
+from townhall.runtime.memory.provider import Memory, MemoryFilter, MemoryProvider
 from townhall.runtime.memory.service import Memories
-from townhall.runtime.models.types import ModelError
 from townhall.runtime.text import clean
 
 if TYPE_CHECKING:
     from townhall.runtime.plugin.context import Context
-
-log = logging.getLogger(__name__)
-
-EMBED_AT_ONCE = 32
-LONGEST_QUERY = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +53,7 @@ class MemoryClient:
 
     async def search(self, text: str, limit: int = 10) -> list[Memory]:
         """Facts and passages related to `text`, best first."""
-        [embedding] = await self._embed([text[:LONGEST_QUERY]] if text.strip() else []) or [None]
+        [embedding] = await embed(self._ctx.model, [text])
         return self._visible(await self._memories.provider.search(self._scopes, text, embedding, limit))
 
     async def newest(
@@ -110,19 +104,6 @@ class MemoryClient:
         return [m for m in memories if m.scope in scopes and (m.expires is None or m.expires > now)]
 
     async def _store(self, memories: Sequence[Memory], replacing: MemoryFilter | None = None) -> None:
-        embeddings = await self._embed([memory.text for memory in memories])
+        embeddings = await embed(self._ctx.model, [memory.text for memory in memories])
         embedded = [replace(memory, embedding=found) for memory, found in zip(memories, embeddings, strict=True)]
         await self._memories.provider.store(embedded, replacing=replacing)
-
-    async def _embed(self, texts: Sequence[str]) -> Sequence[Embedding | None]:
-        """Only with an embedding model that the operator chose. Without one, words alone find a memory."""
-        model = self._ctx.model
-        if texts and (name := model.configured("embedding")):
-            try:
-                batches = [
-                    await model.embed(texts[at : at + EMBED_AT_ONCE]) for at in range(0, len(texts), EMBED_AT_ONCE)
-                ]
-                return [Embedding(name, tuple(vector)) for batch in batches for vector in batch]
-            except ModelError as error:
-                log.warning("Memory goes without embeddings this time: %s", error)
-        return [None] * len(texts)

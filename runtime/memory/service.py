@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from townhall.runtime.chat import Member
+from townhall.runtime.chat import Member, Place
 from townhall.runtime.memory.history import HistorySearch
 from townhall.runtime.memory.provider import MemoryFilter, MemoryProvider
+from townhall.runtime.store import messages, turns
 from townhall.runtime.store.memories import DatabaseMemory
 
 if TYPE_CHECKING:
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 class Memories:
     def __init__(self, runtime: Runtime) -> None:
-        self._clock = runtime.clock
+        self._db, self._clock = runtime.db, runtime.clock
         self.provider: MemoryProvider = DatabaseMemory(runtime.db)
         self.history = HistorySearch(runtime.db, runtime.tasks)
 
@@ -29,6 +32,15 @@ class Memories:
     async def erase(self, member: Member) -> int:
         """Delete every memory by or about a member."""
         return await self.provider.delete(MemoryFilter(member=member))
+
+    async def forget_messages(self, place: Place, message_ids: Sequence[str]) -> None:
+        """Take messages out of the log, with the facts that they asked to have kept."""
+        filters = (MemoryFilter((place.key, place.channel_key), message_id=each) for each in message_ids if each)
+        _, *dropped = await asyncio.gather(
+            self._db.write(messages.delete(place, message_ids)), *map(self.provider.delete, filters)
+        )
+        if any(dropped):
+            await self._db.write(turns.drop_additions(place.space_key))
 
     async def expire(self) -> int:
         """Delete the memories whose time is up."""

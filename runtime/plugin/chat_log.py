@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from townhall.runtime.chat import Member, Message, Place
 from townhall.runtime.memory.read_back import read_back
+from townhall.runtime.models.client import ModelClient
+from townhall.runtime.models.types import Payer
 from townhall.runtime.store import messages
 
 if TYPE_CHECKING:
@@ -35,13 +37,14 @@ class ChatLog:
         )
 
     async def search(self, query: str, limit: int = 10) -> list[Message]:
-        """The messages that best match the words of `query`, best first: from here, and from a thread's channel."""
-        return await self._runtime.memory.history.search(self._place, query, limit)
+        """The messages that best match `query`, best first: from here, and from a thread's channel."""
+        model = ModelClient(self._runtime.model, Payer(self._place.space_key, "", "search"))
+        return await self._runtime.memory.history.search(self._place, query, limit, model)
 
     async def read_back(self, limit: int, *, after: datetime | None = None) -> None:
         """Log those of the platform's last `limit` messages here that the bot missed, if it has a history to give."""
         await read_back(self._runtime, self._place, limit, after)
 
     async def forget(self, *message_ids: str) -> None:
-        """Take messages out of the log, and so out of every prompt and summary."""
-        await self._runtime.db.write(messages.delete(self._place, message_ids))
+        """Take messages out of the log, and so out of every prompt, summary and memory."""
+        await self._runtime.memory.forget_messages(self._place, message_ids)

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import re
-from array import array
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from pydantic import TypeAdapter
 
+from townhall.runtime.memory.meaning import fused, nearest, packed
 from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter
 from townhall.runtime.store import search
 from townhall.runtime.store.database import Database, Statement, marks, sql
-
-LEAST_SIMILARITY = 0.3
-_RANK_DAMPING = 10
 
 
 @cache
@@ -41,13 +37,9 @@ class DatabaseMemory:
         return [_json().validate_json(stored) for (stored,) in rows]
 
     async def search(self, scopes: Sequence[str], text: str, embedding: Embedding | None, limit: int) -> list[Memory]:
-        rankings = [await self._by_words(scopes, text, limit)]
-        if embedding:
-            rankings.append(await self._by_meaning(scopes, embedding, limit))
-        fused: Counter[str] = Counter()
-        for ranking in rankings:
-            fused.update({stored: 1000 // (_RANK_DAMPING + rank) for rank, stored in enumerate(ranking)})
-        return [_json().validate_json(stored) for stored, _ in fused.most_common(limit)]
+        by_words = await self._by_words(scopes, text, limit)
+        by_meaning = await self._by_meaning(scopes, embedding, limit) if embedding else []
+        return [_json().validate_json(stored) for stored in fused(by_words, by_meaning, key=str)[:limit]]
 
     async def delete(self, where: MemoryFilter) -> int:
         [deleted] = await self._db.write(_delete(where))
@@ -65,17 +57,11 @@ class DatabaseMemory:
         return [stored for (stored,) in rows]
 
     async def _by_meaning(self, scopes: Sequence[str], embedding: Embedding, limit: int) -> list[str]:
-        import numpy as np
-
-        wanted = np.array(embedding.vector, np.float32)
         rows = await self._db.read(
-            f"SELECT memory, vector FROM memories WHERE scope IN ({marks(scopes)}) "
-            "AND embedder = ? AND length(vector) = ?",
-            *(*scopes, embedding.model, wanted.nbytes),
+            f"SELECT memory, vector FROM memories WHERE scope IN ({marks(scopes)}) AND embedder = ?",
+            *(*scopes, embedding.model),
         )
-        vectors = np.frombuffer(b"".join(vector for _, vector in rows), np.float32).reshape(-1, wanted.size)
-        similarity = vectors @ wanted / (np.linalg.norm(vectors, axis=1) * np.linalg.norm(wanted) + 1e-9)
-        return [rows[at][0] for at in np.argsort(-similarity)[:limit] if similarity[at] >= LEAST_SIMILARITY]
+        return [rows[at][0] for at in nearest(embedding, [vector for _, vector in rows], limit)]
 
 
 def _put(memory: Memory) -> list[Statement]:
@@ -88,7 +74,7 @@ def _put(memory: Memory) -> list[Statement]:
             *(memory.id, memory.scope, memory.document, memory.message_id, memory.time.timestamp()),
             memory.expires and memory.expires.timestamp(),
             _json().dump_json(memory, exclude={"embedding"}).decode(),
-            *((embedding.model, array("f", embedding.vector).tobytes()) if embedding else ("", None)),
+            *((embedding.model, packed(embedding)) if embedding else ("", None)),
         ),
         search.index(
             "memories", memory.scope, f"{memory.document} {memory.section} {memory.text}", "key = ?", memory.id

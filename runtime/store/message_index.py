@@ -62,5 +62,24 @@ async def find(db: Database, place_keys: Sequence[str], query: str, limit: int) 
     return [messages.from_row(row) for row in rows]
 
 
+async def newest_vectors(db: Database, place: Place, embedder: str, limit: int) -> list[tuple[Message, bytes | None]]:
+    """The newest messages that have text, newest first, each with its vector if this model has made one."""
+    rows = await db.read(
+        f"SELECT {messages.COLUMNS}, v.vector FROM messages m "
+        "LEFT JOIN message_vectors v ON v.message = m.id AND v.embedder = ? "
+        "WHERE m.place = ? ORDER BY m.time DESC LIMIT ?",
+        *(embedder, place.key, limit),
+    )
+    return [(message, row[-1]) for row in rows if (message := messages.from_row(row[:-1])).text.strip()]
+
+
+def put_vector(message: Message, embedder: str, vector: bytes) -> Statement:
+    return sql(
+        "INSERT INTO message_vectors SELECT id, ?, ? FROM messages WHERE channel = ? AND message_id = ? AND text = ? "
+        "ON CONFLICT (message) DO UPDATE SET embedder = excluded.embedder, vector = excluded.vector",
+        *(embedder, vector, message.place.channel_key, message.id, message.text),
+    )
+
+
 def _index(place: Place, row_id: int, text: str) -> Statement:
     return search.index("messages", place.key, text, "id = ? AND text = ?", row_id, text)

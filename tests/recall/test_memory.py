@@ -205,6 +205,11 @@ async def test_embeddings_find_by_meaning_only_where_the_operator_chose_a_model(
     await chat.say(chat.ana, "/memory add Lunch is at noon")
     prompt = await shown_for(chat, chat.bo, "whose puppy?")
     assert ("Rex" in prompt) is configured and "noon" not in prompt
+    await chat.say(chat.ana, "my dog ate it", pets := chat.channel("pets"))
+    for _ in range(2):
+        assert ("ate it" in (await chat.say(chat.bo, "/search puppy", pets))[0]) is configured
+    await chat.edit(chat.messages[-1], "my cat ate it")
+    assert await chat.say(chat.bo, "/search puppy", pets) == ["I found nothing."]
 
 
 async def test_another_provider_cannot_cross_audiences(chat):
@@ -257,3 +262,17 @@ async def test_a_public_thread_shares_facts_with_its_channel_and_searches_it(cha
     await remember(chat, chat.ana, "Bo makes the tea", thread)
     assert "makes the tea" in (await chat.say(chat.bo, "/memory list"))[0]
     assert "tea is ready" in (await chat.say(chat.bo, "/search tea", thread))[0]
+
+
+async def test_a_plugin_that_forgets_a_message_forgets_its_fact(chat):
+    plugin = Plugin("janitor")
+
+    @plugin.command()
+    async def scrub(ctx):
+        """Forget the message replied to."""
+        await ctx.log.forget(ctx.reply_to.id)
+
+    await chat.start(plugin)
+    await remember(chat, chat.ana, "Bo is a turnip")
+    await chat.say(chat.mod, "/scrub", reply_to=chat.messages[-1])
+    assert await chat.say(chat.mod, "/memory review") == ["I remember nothing here."]
