@@ -59,7 +59,7 @@ async def _file(ctx: Ctx) -> Attachment:
         posts = [replied] if (replied := await ctx.log.get(ctx.reply_to.id)) else []
     else:
         posts = await ctx.log.newest(RECENT_MESSAGES, author=ctx.member, after=ctx.now - JUST_NOW)
-    files = next((post.attachments for post in reversed(posts) if post.attachments), ())
+    files = ctx.attachments or next((post.attachments for post in reversed(posts) if post.attachments), ())
     if not (documents := [file for file in files if is_document(file)]):
         raise UserError(fixed("Post a Markdown, text or PDF file here first, then give this command."))
     if len(documents) > 1:

@@ -120,7 +120,7 @@ class _Ranker:
             best = max(left, key=lambda line: self._worth(talk, line, said, opening))
             chosen.append(best)
             left = [line for line in left if line is not best and 2 * len(line.words & best.words) <= len(line.words)]
-        return _in_order(chosen)
+        return _in_order(chosen) or talk.lines[:1]
 
     def _opening(self, talk: Conversation) -> Line | None:
         if talk.title:

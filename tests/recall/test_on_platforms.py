@@ -8,6 +8,7 @@ import pytest
 
 async def chatter(stage):
     await stage.start()
+    await stage.say(50, 2, "hello", dm=True)  # Telegram lets a bot write only to those who have
     for user, text in ((2, "where shall we meet?"), (3, "Lisbon suits me"), (4, "agreed")):
         await stage.say(1, user, text)
     await stage.say(2, 2, "elsewhere we spoke of Tallinn")
