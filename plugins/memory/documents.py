@@ -13,6 +13,7 @@ from townhall.runtime import Attachment, UserError, fixed, shorten
 
 MOST_PAGES = 500
 MOST_CHARACTERS = 1_000_000
+MOST_PARSED_LINES = 50_000  # a longer Markdown file is read as plain text
 PASSAGE_CHARACTERS = 800
 
 _MARKDOWN = (".md", ".markdown")
@@ -57,7 +58,7 @@ def _sections(file: Attachment, data: bytes) -> Iterator[Passage]:
         text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise UserError(fixed("That file is not UTF-8 text. Save it as UTF-8, and post it again.")) from None
-    is_markdown = _suffix(file) in _MARKDOWN and len(text) <= MOST_CHARACTERS
+    is_markdown = _suffix(file) in _MARKDOWN and len(text) <= MOST_CHARACTERS and text.count("\n") <= MOST_PARSED_LINES
     return _under_headings(text) if is_markdown else iter([Passage("", text)])
 
 

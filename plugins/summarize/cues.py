@@ -17,8 +17,8 @@ MEETING_ENDS = re.compile(r"#endmeeting", re.IGNORECASE)
 QUESTION = re.compile(r"[?？؟]|^(?:how (?:do|can|to)|does any|is there|can any|can some)", re.IGNORECASE)
 PROBLEM = _any_of(
     "problems?", "trouble", "(?:an|having|have|has) issues?", "errors?", "need help", "trying to", "can't", "cannot",
-    "unable", "fails?", "doesn't work", "not working", "won't", "broken", "crash(?:es|ed)?", "i (?:need|want) to",
-    "how (?:do i|can i|i can)", "any ?one knows?",
+    "unable", "fail(?:s|ed|ing)?", "doesn't work", "not working", "won't", "broken", "crash(?:es|ed|ing)?",
+    "i (?:need|want) to", "how (?:do i|can i|i can)", "any ?one knows?",
 )  # fmt: skip
 DECISION = _any_of(
     r"^\[agreed\]", "^#agreed", r"^\[vote\]", "^#vote", "^decision:", "decided",
@@ -49,4 +49,11 @@ get got getting go going gonna make made take give put let use using used try tr
 one two new help problem issue question idea back last next first else same sound happy able might may must since
 without around though whats youre theres ill id pls u ur etc both each every any come keep find found ask today
 """
-SMALL_TALK = frozenset(keywords(_SMALL_TALK))
+# German, Spanish, French, Portuguese and Russian, so that no topic is titled with an article.
+_LITTLE_WORDS = """
+der die das den dem ein eine einen und oder aber ist sind hat haben ich du wir ihr sie es nicht mit für von zu auf im
+auch nur wie wo wenn dass noch schon ja nein mein dieses danke el la los las un una que de en por para con del al se lo
+pero como muy si yo hay gracias le les des une et ou est sont je tu il nous vous pas ne pour dans sur avec ce qui mais
+oui merci os um uma em na da não com eu você mas sim obrigado не на что как это то по но да нет мы вы он она из за все
+"""
+SMALL_TALK = frozenset(keywords(_SMALL_TALK + _LITTLE_WORDS))

@@ -79,7 +79,7 @@ def _importance(talk: Conversation) -> float:
 def _unanswered(conversations: Sequence[Conversation]) -> Iterator[Line]:
     last_called = {line.to: line.number for line in _in_order([line for talk in conversations for line in talk.lines])}
     for talk in conversations:
-        asked = [line for line in talk.lines if line.raises_something and len(line.words) > 2]
+        asked = [line for line in talk.lines if line.raises_something]
         if asked and len(talk.speakers) == 1 and last_called.get(asked[0].speaker, -1) < asked[0].number:
             yield max(asked, key=lambda line: len(line.words))
 
