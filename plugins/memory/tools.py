@@ -6,8 +6,8 @@ import json
 
 from townhall.plugins.memory import facts
 from townhall.plugins.memory.base import Ctx, plugin
-from townhall.plugins.memory.prompt import as_data, related
-from townhall.runtime import Message, shorten
+from townhall.plugins.memory.prompt import as_data, members_in, related
+from townhall.runtime import Addition, Message, Text, shorten
 
 MOST_MESSAGES = 8
 LONGEST_MESSAGE = 500
@@ -20,12 +20,13 @@ async def remember(ctx: Ctx, fact: str) -> str:
 
 
 @plugin.tool()
-async def recall(ctx: Ctx, query: str) -> str:
+async def recall(ctx: Ctx, query: str) -> Addition:
     """Search kept facts, documents and this chat's history by keywords."""
     memories = await related(ctx, query)
     said = [message for message in await ctx.log.search(query, MOST_MESSAGES) if message.id != _question_id(ctx)]
     lines = [*map(as_data, memories), *(_as_data(ctx, message) for message in said)]
-    return "\n".join(lines) or "Nothing found."
+    # As an addition, this copy of their words leaves the conversation when they do.
+    return Addition((Text("\n".join(lines) or "Nothing found."),), tuple(said), tuple(members_in(memories)))
 
 
 @plugin.tool(mutates=True)

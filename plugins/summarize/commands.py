@@ -9,7 +9,7 @@ from townhall.plugins.summarize.base import MOST_MESSAGES, Ctx, plugin
 from townhall.plugins.summarize.citations import Sources
 from townhall.plugins.summarize.extract import clipped
 from townhall.plugins.summarize.span import USUAL_COUNT, read_span
-from townhall.plugins.summarize.summary import messages_here, summary_of
+from townhall.plugins.summarize.summary import messages_here, messages_since, summary_of
 from townhall.runtime import Member, Message, UserError, fixed
 
 SECONDS = 600
@@ -32,7 +32,7 @@ async def catchup(ctx: Ctx) -> str:
     """Hear privately what happened here since you last spoke."""
     await ctx.log.read_back(USUAL_COUNT)  # they may have spoken while the bot was away
     own = await ctx.log.newest(1, author=ctx.member)
-    missed = await (messages_here(ctx, MOST_MESSAGES, own[0].time) if own else messages_here(ctx, USUAL_COUNT, None))
+    missed = await (messages_since(ctx, own[0].time, own[0].id) if own else messages_here(ctx, USUAL_COUNT, None))
     if not missed:
         return fixed("You haven't missed anything here.")
     return f"{_mentions(ctx, missed)}\n\n{await summary_of(ctx, missed)}".lstrip()

@@ -22,7 +22,7 @@ _NAME = re.compile(r"\w(?:[\w.'’-]*\w)?")
 _ADDRESS = re.compile(r"\w+://\S+")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Line:
     number: int
     message: Message
@@ -142,7 +142,12 @@ class _Untangler:
         if shared(closest) >= max(1.2, len(line.words) / 5):
             return closest
         is_prompt = bool(line.words) and latest.spoke_within(PROMPT_ANSWER, line)
-        if is_prompt and len(latest.speakers) == 1 and latest.lines[-1].raises_something:
+        if (
+            is_prompt
+            and len(latest.speakers) == 1
+            and latest.lines[-1].raises_something
+            and (shared(latest) or not own)
+        ):
             return latest
         if own and line.message.time - own.speakers[line.speaker] <= TRAIN_OF_THOUGHT:
             return own

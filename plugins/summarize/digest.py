@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 
 from townhall.plugins.summarize.base import MOST_MESSAGES, Ctx, plugin
 from townhall.plugins.summarize.span import take_clock, weekday_named
-from townhall.plugins.summarize.summary import messages_here, summary_of
+from townhall.plugins.summarize.summary import messages_since, summary_of
 from townhall.runtime import UserError, fixed
 
 USUAL_TIME = time(9)
@@ -38,12 +38,12 @@ async def digest(ctx: Ctx, period: timedelta) -> None:
     last = await ctx.store.get(_key(ctx), {})
     if last.get("run") == ctx.event_id:  # it was posted, and the process died before the job was marked done
         return
-    after = datetime.fromtimestamp(last["until"], UTC) if last else ctx.now - period
-    if not (messages := await messages_here(ctx, MOST_MESSAGES, after)):
+    after = datetime.fromisoformat(last["time"]) if last else ctx.now - period
+    if not (messages := await messages_since(ctx, after, last.get("message", ""))):
         return
     # What the gate holds back is left for the next digest.
     if await ctx.send(f"{fixed('**Digest**')}\n{await summary_of(ctx, messages)}"):
-        await ctx.store.set(_key(ctx), {"run": ctx.event_id, "until": messages[-1].time.timestamp()})
+        await ctx.store.set(_key(ctx), {"run": ctx.event_id, "time": messages[-1].time, "message": messages[-1].id})
 
 
 async def _schedule(ctx: Ctx, at: str, weekday: str, period: timedelta) -> str:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from heapq import nlargest
+from itertools import pairwise
 
 from townhall.plugins.summarize import cues
 from townhall.plugins.summarize.citations import Sources
@@ -84,6 +85,15 @@ def _unanswered(conversations: Sequence[Conversation]) -> Iterator[Line]:
             yield max(asked, key=lambda line: len(line.words))
 
 
+def _outcome(talk: Conversation, opening: Line) -> list[Line]:
+    """The asker's last word that it works and, if they went on from their own previous line, that too."""
+    for before, line in reversed(list(pairwise(talk.lines))):
+        if line.speaker == opening.speaker and line.number > opening.number and cues.SOLVED.search(line.text):
+            explains = before.speaker == line.speaker and before is not opening and len(line.words) < 2
+            return [before, line] if explains else [line]
+    return []
+
+
 def _in_order(lines: Sequence[Line]) -> list[Line]:
     return sorted(lines, key=lambda line: line.number)
 
@@ -112,14 +122,13 @@ class _Ranker:
         """How it began, what came of it, and then whatever adds most to those."""
         room = 2 + sum(len(talk.lines) >= size for size in (3, 15, 60))
         opening = self._opening(talk)
-        chosen = [opening] if opening else []
-        left = [line for line in talk.lines if line.words or cues.SOLVED.search(line.text)]
-        left = [line for line in left if line is not opening and not cues.TOPIC.match(line.text)]
+        chosen = [opening, *_outcome(talk, opening)] if opening else []
+        left = [line for line in talk.lines if line.words and line not in chosen and not cues.TOPIC.match(line.text)]
         while left and len(chosen) < room:
             said = frozenset().union(*(line.words for line in chosen))
             best = max(left, key=lambda line: self._worth(talk, line, said, opening))
             chosen.append(best)
-            left = [line for line in left if line is not best and 2 * len(line.words & best.words) <= len(line.words)]
+            left = [line for line in left if 2 * len(line.words & best.words) <= len(line.words)]
         return _in_order(chosen) or talk.lines[:1]
 
     def _opening(self, talk: Conversation) -> Line | None:
@@ -135,8 +144,6 @@ class _Ranker:
         is_the_asker = opening is not None and line.speaker == opening.speaker
         if cues.DECISION.search(line.text) and (line.text.startswith(("[", "#")) or not line.is_question):
             return worth * 3
-        if is_the_asker and cues.SOLVED.search(line.text):
-            return (worth + 2) * 3
         if line.is_question or line.is_robotic:
             return worth * 0.5
         if cues.TASK.search(line.text) and not is_the_asker:

@@ -92,10 +92,10 @@ class MemoryClient:
         return tuple(dict.fromkeys((place.key, place.channel_key, place.space_key)))
 
     async def _home(self) -> str:
-        """A thread's facts are its channel's too, unless it may have fewer readers."""
+        """A thread's facts are its channel's too, unless it has fewer readers, or the platform cannot say."""
         place = self._ctx.place
         with suppress(PlatformError):
-            if place.thread and (place.is_dm or (await self._ctx.platform.describe()).is_public):
+            if place.thread and (place.is_dm or not (await self._ctx.platform.describe()).is_private_thread):
                 return place.channel_key
         return place.key
 

@@ -27,7 +27,7 @@ async def test_no_text_crosses_audiences(chat, seed):
 
     async def describe_threads_as_private(place):
         info = await describe(place)
-        return replace(info, is_public=False) if place.thread else info
+        return replace(info, is_public=False, is_private_thread=True) if place.thread else info
 
     chat.platform.describe = describe_threads_as_private
     # These models repeat every secret that they are shown.
