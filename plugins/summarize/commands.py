@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from townhall.plugins.summarize.base import MOST_MESSAGES, Ctx, plugin
+from townhall.plugins.summarize.base import Ctx, plugin
 from townhall.plugins.summarize.citations import Sources
 from townhall.plugins.summarize.extract import clipped
 from townhall.plugins.summarize.span import USUAL_COUNT, read_span

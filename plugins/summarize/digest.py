@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 
-from townhall.plugins.summarize.base import MOST_MESSAGES, Ctx, plugin
+from townhall.plugins.summarize.base import Ctx, plugin
 from townhall.plugins.summarize.span import take_clock, weekday_named
 from townhall.plugins.summarize.summary import messages_since, summary_of
 from townhall.runtime import UserError, fixed
