@@ -98,9 +98,7 @@ class Plugins:
     async def triggers(self) -> AsyncIterator[None]:
         """Keep listeners and declared schedules going. They belong to no channel, so the config file switches them."""
         contexts = [self.context(name) for name in self.loaded if self.is_enabled(name, NOWHERE)]
-        for ctx in contexts:
-            if ctx.plugin.jobs:
-                await keep_schedules(ctx)
+        await asyncio.gather(*map(keep_schedules, contexts))
         serve = self._runtime.tasks.serve
         listening = [serve(keep_listening(listener, ctx)) for ctx in contexts for listener in ctx.plugin.listeners]
         try:

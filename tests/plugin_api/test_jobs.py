@@ -84,6 +84,8 @@ async def test_a_restart_neither_repeats_a_digest_nor_makes_up_more_than_one(cha
     assert await posted_after_being_down(MINUTE, "0 12 * * *") == 2
     [job] = await chat.runtime.plugins.context("digest").jobs.pending()
     assert job.due == datetime(2031, 5, 6, 12, tzinfo=UTC)
+    await chat.start(Plugin("digest"))
+    assert await chat.runtime.plugins.context("digest").jobs.pending() == []
 
 
 async def test_a_failing_one_off_job_gets_a_few_spaced_retries(chat):
