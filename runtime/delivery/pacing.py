@@ -26,7 +26,7 @@ class Pacer:
         limits = [
             (self._window(adapter, rate), "" if rate.scope == "bot" else adapter.chat_of(place))
             for rate in adapter.rates
-            if not (rate.scope == "group" and place.is_dm)
+            if not (rate.scope == "group" and place.is_dm) and (is_edit or not rate.only_edits)
         ]
         while True:
             if full := [(window, key) for window, key in limits if window.wait(key)]:

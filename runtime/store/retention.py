@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from townhall.runtime.store import turns
 from townhall.runtime.store.database import Database, sql
 
 DAY = 86400
@@ -15,7 +16,6 @@ async def sweep(db: Database, now: float, retention_days: float) -> None:
     forgotten = min(cutoff, now - REDELIVERY_DAYS * DAY)
     for table, old, before in (
         ("messages", "time < ?", cutoff),
-        ("turns", "time < ?", cutoff),
         ("inbox", "event IS NULL AND received < ?", forgotten),
         ("outbox", "item IS NULL AND created < ?", forgotten),
         ("ledger", "time < ?", now - LEDGER_DAYS * DAY),
@@ -25,5 +25,7 @@ async def sweep(db: Database, now: float, retention_days: float) -> None:
         while len((await db.write(sql(delete, before)))[0]) == BATCH:
             pass
     await db.write(
-        sql("DELETE FROM items WHERE expires < ?", now), sql("DELETE FROM erasures WHERE time < ?", forgotten)
+        *turns.expire(cutoff),
+        sql("DELETE FROM items WHERE expires < ?", now),
+        sql("DELETE FROM erasures WHERE time < ?", forgotten),
     )
