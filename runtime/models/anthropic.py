@@ -75,7 +75,7 @@ class AnthropicProvider(RemoteProvider):
 
     async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
         # Models differ in the thinking levels that they take, and the refusal is the only way to know.
-        levels = [level for level in _levels(request.thinking) if (model, level) not in self._refused_levels]
+        levels = [level for level in _levels(model, request.thinking) if (model, level) not in self._refused_levels]
         for level in levels:
             try:
                 return await self._stream(_body(model, request, level), on_delta)
@@ -150,8 +150,10 @@ class _Answer:
         return ModelResult(blocks, self._model, _STOPS.get(self._stop, "end"), usage)
 
 
-def _levels(wanted: Thinking) -> list[Thinking]:
-    return ["off", "low"] if wanted == "off" else [wanted]
+def _levels(model: str, wanted: Thinking) -> list[Thinking]:
+    if wanted != "off":
+        return [wanted]
+    return ["off", "low"] if "haiku" in model else ["low", "off"]  # the larger models always think a little
 
 
 def _is_about_level(message: str) -> bool:

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from aiohttp import web
 
@@ -26,12 +26,19 @@ _PROSE = (
 _TAIL = "That answers"
 _ERROR_TYPES = {
     400: "invalid_request_error",
+    402: "billing_error",
     401: "authentication_error",
     403: "permission_error",
     404: "not_found_error",
     413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
+}
+_BREAKS = {
+    "overloaded": b'event: error\ndata: {"type":"error","error":{"type":"overloaded_error","message":"Busy"}}\n\n',
+    "cut": b"",
+    "dropped": b"event: content_bl",
+    "garbage": b"event: content_block_delta\ndata: <html>\n\n",
 }
 
 
@@ -44,6 +51,7 @@ class Request:
     model: str
     body: Json
     status: int
+    key: str = ""
 
 
 class Refusal(Exception):
@@ -121,6 +129,8 @@ def _problem(body: Json) -> str | None:
     for key in ("model", "max_tokens", "messages"):
         if not body.get(key):
             return f"{key}: Field required"
+    if gone := body.keys() & {"temperature", "top_p", "top_k"}:
+        return f"{min(gone)}: Extra inputs are not permitted"
     messages = body["messages"]
     for i, message in enumerate(messages):
         if message["role"] not in ("user", "assistant"):
@@ -132,6 +142,8 @@ def _problem(body: Json) -> str | None:
     blocks = [*(system if isinstance(system, list) else []), *(block for _, turn in turns for block in turn)]
     if any(block["type"] == "text" and not block["text"].strip() for block in blocks):
         return "messages: text content blocks must be non-empty"
+    if any(block["type"] == "thinking" and not block.get("signature") for block in blocks):
+        return "messages: invalid `signature` in `thinking` block"
     if sum(bool(item.get("cache_control")) for item in [*blocks, *(body.get("tools") or [])]) > 4:
         return "A maximum of 4 blocks with cache_control may be provided"
     pending: set[str] = set()
@@ -203,13 +215,19 @@ class FakeAnthropic:
         self.requests: list[Request] = []
         self.violations: list[str] = []
         self._failures: deque[tuple[int, float | None]] = deque()
+        self.bad_keys: dict[str, int] = {}
+        """The status that each of these keys is always given."""
+        self.hung_up = 0
+        """How many requests the client closed before their end."""
+        self._breaks: deque[str] = deque()
         self._runner: web.AppRunner | None = None
 
     async def start(self) -> None:
         app = web.Application(client_max_size=32 << 20)
         for prefix in ("", "/anthropic"):  # some clients recognise a proxy by this suffix
-            app.router.add_post(f"{prefix}/v1/messages", self._messages)
+            app.router.add_post(f"{prefix}/v1/messages", self._watched)
             app.router.add_post(f"{prefix}/v1/messages/count_tokens", self._count_tokens)
+        app.router.add_get("/v1/models", self._models)
         app.router.add_get("/v1/models/{model}", self._model)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.2)
         await self._runner.setup()
@@ -224,6 +242,22 @@ class FakeAnthropic:
         """Refuse the next valid request. Failures queue up."""
         self._failures.append((status, retry_after))
 
+    def break_next(self, how: Literal["overloaded", "cut", "dropped", "garbage"]) -> None:
+        """Open the next stream with 200, and spoil it after its first two deltas. Breaks queue up."""
+        self._breaks.append(how)
+
+    async def _models(self, request: web.Request) -> web.Response:
+        if self.bad_keys.get(request.headers.get("x-api-key", "")) == 401:
+            return _error(401, "invalid x-api-key")
+        return web.json_response({"data": [], "has_more": False})
+
+    async def _watched(self, request: web.Request) -> web.StreamResponse:
+        try:
+            return await self._messages(request)
+        except asyncio.CancelledError:
+            self.hung_up += 1
+            raise
+
     async def _model(self, request: web.Request) -> web.Response:
         name = request.match_info["model"]
         limits = {"max_input_tokens": 200_000, "max_tokens": 64_000}
@@ -235,7 +269,7 @@ class FakeAnthropic:
         return web.json_response({"input_tokens": len(await request.read()) // 4})
 
     async def _messages(self, request: web.Request) -> web.StreamResponse:
-        raw = await request.read()
+        raw, key = await request.read(), request.headers.get("x-api-key", "")
         body: Json = {}
         try:
             body = dict(json.loads(raw))
@@ -246,6 +280,8 @@ class FakeAnthropic:
         if problem:
             self.violations.append(problem)
             refusal = _error(400, problem)
+        elif key in self.bad_keys:
+            refusal = _error(self.bad_keys[key], f"injected failure for {key}")
         elif self._failures:
             status, retry_after = self._failures.popleft()
             refusal = _error(status, "injected failure", retry_after)
@@ -255,7 +291,7 @@ class FakeAnthropic:
             except Refusal as error:
                 refusal = _error(error.status, str(error))
         status = 200 if refusal is None else refusal.status
-        self.requests.append(Request(time.monotonic(), len(raw), str(body.get("model")), body, status))
+        self.requests.append(Request(time.monotonic(), len(raw), str(body.get("model")), body, status, key))
         if refusal is not None:
             return refusal
 
@@ -276,7 +312,13 @@ class FakeAnthropic:
         response = web.StreamResponse(headers={"content-type": "text/event-stream", "cache-control": "no-cache"})
         with contextlib.suppress(ConnectionError):
             await response.prepare(request)
-            for event in _events(message, self.deltas):
+            spoil = self._breaks.popleft() if self._breaks else None
+            for number, event in enumerate(_events(message, self.deltas)):
+                if spoil and number == 4:
+                    await response.write(_BREAKS[spoil])
+                    if spoil == "dropped" and request.transport:
+                        request.transport.close()
+                    break
                 await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
                 if self.delta_gap and event["type"] == "content_block_delta":
                     await asyncio.sleep(self.delta_gap)

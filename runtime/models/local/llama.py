@@ -11,14 +11,19 @@ import ctranslate2
 from tokenizers import Tokenizer
 
 from townhall.runtime.models.local.weights import Weights, save
-from townhall.runtime.models.types import ModelRequest, ModelResult, StopReason, Text, Usage
+from townhall.runtime.models.types import ModelError, ModelRequest, ModelResult, StopReason, Text, Usage
 
 START, END = "<|im_start|>", "<|im_end|>"
-PROMPT_TOKENS = 768  # reading a prompt is the slow part on a CPU
+PROMPT_TOKENS = 4096
 ANSWER_TOKENS = 400
+# Reading a prompt is the slow part on a CPU, so a conversation is cut down to its end.
+HISTORY_TOKENS = 512
+MESSAGE_TOKENS = 1280
 
 
 def convert(source: Path, config: dict[str, Any], target: Path) -> None:
+    if START not in (source / "tokenizer.json").read_text(encoding="utf-8") or config.get("rope_scaling"):
+        raise ModelError("unavailable", "Only SmolLM2 and models like it chat here. Run others with Ollama or llama.cpp.")
     specs, weights = ctranslate2.specs, Weights(source)
     heads, shared_heads = config["num_attention_heads"], config["num_key_value_heads"]
     spec = specs.TransformerDecoderModelSpec.from_config(
@@ -87,18 +92,20 @@ class Llama:
         return ModelResult((Text(shown),), model, "max_tokens" if len(ids) >= limit else reason, usage)
 
     def _prompt(self, request: ModelRequest) -> list[str]:
-        """The system prompt, then as many of the newest turns as fit."""
+        """A conversation keeps its newest turns. A plugin's prompt is read whole, or refused."""
         turns: list[str] = []
         for turn in reversed(request.turns):
-            tokens = self._turn(turn.role, "\n".join(block.text for block in turn.content if isinstance(block, Text)))
-            if turns and len(turns) + len(tokens) > PROMPT_TOKENS:
+            said = self._tokens("\n".join(block.text for block in turn.content if isinstance(block, Text)))
+            if request.session and turns and len(turns) + len(said) > HISTORY_TOKENS:
                 break
-            turns = tokens + turns
-        system = self._turn("system", request.system) if request.system else []
+            turns = self._turn(turn.role, said[-MESSAGE_TOKENS:] if request.session else said) + turns
+        system = self._turn("system", self._tokens(request.system)) if request.system else []
+        if len(system) + len(turns) > PROMPT_TOKENS:
+            raise ModelError("overflow", f"the local model reads {PROMPT_TOKENS} tokens at most")
         return [*system, *turns, START, *self._tokens("assistant\n")]
 
-    def _turn(self, role: str, text: str) -> list[str]:
-        return [START, *self._tokens(f"{role}\n"), *self._tokens(text)[-PROMPT_TOKENS:], END, *self._tokens("\n")]
+    def _turn(self, role: str, said: list[str]) -> list[str]:
+        return [START, *self._tokens(f"{role}\n"), *said, END, *self._tokens("\n")]
 
     def _tokens(self, text: str) -> list[str]:
         # Spelt-out control tokens stay text, so that a member cannot open a system turn.

@@ -1,0 +1,105 @@
+"""/spend, and what the owners are told about money and keys."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from operator import attrgetter
+
+from townhall.bot.commands.core import LINES, Ctx, plugin
+from townhall.runtime import Fixed, Member, ModelError, Right, code, fixed, shorten
+from townhall.runtime.models.budget import Holder, NearCap, Period, span
+from townhall.runtime.store import ledger, messages
+from townhall.runtime.store.ledger import Spending
+
+SHOWN = 5
+COMMAS = Fixed(", ")
+
+
+@plugin.command(answer="quiet")
+async def spend(ctx: Ctx, period: Period = "day") -> str:
+    """Show what the models have cost: you, or for admins this space, or in an owner's DM the whole bot."""
+    rows = await ledger.spending(ctx.runtime.db, *span(period, ctx.now))
+    caps = ctx.runtime.model.budget.caps[period]
+
+    def total(name: Fixed, holder: Holder, counted: Sequence[Spending]) -> Fixed:
+        spent = _dollars(sum(row.usd for row in counted))
+        if (cap := caps[holder]) is None:
+            return fixed("{name}: {spent}", name=name, spent=spent)
+        return fixed("{name}: {spent} of {cap}", name=name, spent=spent, cap=_dollars(cap))
+
+    heading = fixed("**Spent today (UTC)**") if period == "day" else fixed("**Spent this month (UTC)**")
+    lines = [heading, total(fixed("You"), "member", [row for row in rows if row.member == ctx.member.key])]
+    if ctx.place.is_dm and await ctx.has(Right.OWNER):
+        lines += [total(fixed("The whole bot"), "bot", rows), *await _details(ctx, rows)]
+        lines += _listed(fixed("Spaces"), _largest(rows, attrgetter("space")), code)
+    elif not ctx.place.is_dm and await ctx.has(Right.ADMIN):
+        here = [row for row in rows if row.space == ctx.place.space_key]
+        lines += [total(fixed("This space"), "space", here), *await _details(ctx, here)]
+    return LINES.join(lines)
+
+
+@plugin.init
+async def warn_owners(ctx: Ctx) -> None:
+    def on_near_cap(near: NearCap) -> None:
+        ctx.spawn(_tell_near_cap(ctx, near))
+
+    def on_bad_key(model: str, error: ModelError) -> None:
+        detail = code(shorten(ctx.runtime.secrets.redact(str(error)), 300))
+        text = fixed("The provider refuses {model}. Check the key and its account: {detail}", model=code(model), detail=detail)
+        ctx.runtime.tell_owners(text, topic=f"{model} {error.kind}")
+
+    ctx.runtime.model.budget.on_near_cap, ctx.runtime.model.on_bad_key = on_near_cap, on_bad_key
+
+
+async def _tell_near_cap(ctx: Ctx, near: NearCap) -> None:
+    """Once for each cap and period, however often the bot restarts."""
+    (holder, space), start = near.account, span(near.period, ctx.now)[0]
+    topic = f"near cap/{near.period}/{start:%Y-%m-%d}/{near.cap}/{space}"
+    if await ctx.store.add(topic, True, ttl=timedelta(days=32)):
+        text = fixed(
+            "{who} has spent {spent} of {cap} {when}. Replies stop near the cap; /spend shows where it went.",
+            who=fixed("The bot") if holder == "bot" else code(space),
+            spent=_dollars(near.spent),
+            cap=_dollars(near.cap),
+            when=fixed("today") if near.period == "day" else fixed("this month"),
+        )
+        ctx.runtime.tell_owners(text, topic=topic)
+
+
+async def _details(ctx: Ctx, rows: Sequence[Spending]) -> list[Fixed]:
+    members = _largest(rows, attrgetter("member"))
+    names = {key: await _name(ctx, key) for key in members}
+    return [
+        *_listed(fixed("Members"), members, names.__getitem__),
+        *_listed(fixed("Uses"), _largest(rows, attrgetter("purpose")), str),
+        *_listed(fixed("Models"), _largest(rows, attrgetter("model")), code),
+    ]
+
+
+async def _name(ctx: Ctx, key: str) -> str:
+    """A name and not a mention, which would ping."""
+    member = Member.parse(key)
+    if member.platform != ctx.place.platform:
+        return code(key)
+    seen = await messages.find_author(ctx.runtime.db, ctx.place, member_id=member.id, handle="")
+    return seen.name if seen else code(key)
+
+
+def _largest(rows: Sequence[Spending], key: Callable[[Spending], str]) -> dict[str, float]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for row in rows:
+        if row.usd and key(row):
+            totals[key(row)] += row.usd
+    return dict(sorted(totals.items(), key=lambda item: -item[1])[:SHOWN])
+
+
+def _listed(title: Fixed, totals: dict[str, float], name: Callable[[str], str]) -> Iterator[Fixed]:
+    if totals:
+        entries = (Fixed(" ").join((name(key), _dollars(usd))) for key, usd in totals.items())
+        yield fixed("{name}: {spent}", name=title, spent=COMMAS.join(entries))
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
