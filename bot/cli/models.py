@@ -32,17 +32,15 @@ def register(cli: typer.Typer) -> None:
 
 async def _pull(config: Config, secrets: Secrets) -> None:
     from townhall.runtime.models.local.files import folder_of
-    from townhall.runtime.models.local.provider import SPEAKER, LocalProvider
+    from townhall.runtime.models.local.provider import EMBEDDER, SPEAKER, LocalProvider
     from townhall.runtime.models.setup import roles_for
 
-    roles, used = roles_for(config, secrets), ["chat", *config.models]
+    roles = roles_for(config, secrets)
+    used = [model for role in ("chat", *config.models) if role != "classifier" for model in roles[role]]
     moderation = config.plugins.get("moderation", {})
     if moderation.get("enabled", True) and moderation.get("local_model", True):
-        used.append("classifier")
-    else:
-        used = [role for role in used if role != "classifier"]
-    wanted = dict.fromkeys(model for role in used for model in roles[role] if model.startswith("local/"))
-    wanted.pop(SPEAKER, None)
+        used += [*roles["classifier"], EMBEDDER]
+    wanted = dict.fromkeys(model for model in used if model.startswith("local/") and model != SPEAKER)
     local = LocalProvider({})
     try:
         for model in wanted:

@@ -47,7 +47,9 @@ async def warn_owners(ctx: Ctx) -> None:
 
     def on_bad_key(model: str, error: ModelError) -> None:
         detail = code(shorten(ctx.runtime.secrets.redact(str(error)), 300))
-        text = fixed("The provider refuses {model}. Check the key and its account: {detail}", model=code(model), detail=detail)
+        text = fixed(
+            "The provider refuses {model}. Check the key and its account: {detail}", model=code(model), detail=detail
+        )
         ctx.runtime.tell_owners(text, topic=f"{model} {error.kind}")
 
     ctx.runtime.model.budget.on_near_cap, ctx.runtime.model.on_bad_key = on_near_cap, on_bad_key

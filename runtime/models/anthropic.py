@@ -106,7 +106,7 @@ def _errors() -> Iterator[None]:
     try:
         yield
     except anthropic.APIStatusError as error:
-        raise classify(error.status_code, error.type, str(error), error.response.headers) from None
+        raise classify(error.status_code, error.type, error, error.body, error.response.headers) from None
     except (anthropic.APIConnectionError, httpx2.TransportError) as error:
         raise unreachable(error, isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException)) from None
     except json.JSONDecodeError as error:

@@ -194,12 +194,12 @@ def _errors() -> Iterator[None]:
     try:
         yield
     except openai.APIStatusError as error:
-        raise classify(error.status_code, error.type, str(error), error.response.headers) from None
+        raise classify(error.status_code, error.type, error, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.TransportError) as error:
         raise unreachable(error, isinstance(error, openai.APITimeoutError | httpx2.TimeoutException)) from None
     except openai.APIError as error:  # in the middle of a stream, where some servers give a status as the code
         status = int(str(error.code)) if str(error.code).isdecimal() else 200
-        raise classify(status, error.type, f"{error} {error.body}", {}) from None
+        raise classify(status, error.type, error, error.body, {}) from None
     except json.JSONDecodeError as error:
         raise not_the_api(error) from None
 

@@ -56,18 +56,19 @@ class RemoteProvider(Provider):
         return self._server.context_window
 
 
-def classify(status: int, error_type: str | None, detail: str, headers: Mapping[str, str]) -> ModelError:
+def classify(status: int, error_type: str | None, error: Exception, body: object, headers: Mapping[str, str]) -> ModelError:
     """By the error's type where the status says nothing, as in the middle of a stream, where it is 200."""
     kind = _BY_STATUS.get(status) or _BY_TYPE.get(error_type, "server")
-    if any(sign in detail.casefold() for sign in _BILLING):
+    said = f"{error} {body}".casefold()
+    if any(sign in said for sign in _BILLING):
         kind = "billing"
-    elif kind == "bad_request" and any(sign in detail.casefold() for sign in _OVERFLOW):
+    elif kind == "bad_request" and any(sign in said for sign in _OVERFLOW):
         kind = "overflow"
     retry_after = None
     with suppress(KeyError, ValueError):
         if 0 <= (seconds := float(headers["retry-after"])) < math.inf:
             retry_after = seconds
-    return ModelError(kind, shorten(detail, 1000), retry_after)
+    return ModelError(kind, shorten(str(error), 1000), retry_after)
 
 
 def unreachable(error: BaseException, is_timeout: bool) -> ModelError:

@@ -164,6 +164,10 @@ def _error(status: int, message: str, retry_after: float | None = None) -> web.R
     )
 
 
+def _key(request: web.Request) -> str:
+    return request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
 def _pieces(text: str, count: int) -> list[str]:
     return [piece for i in range(count) if (piece := text[len(text) * i // count : len(text) * (i + 1) // count])]
 
@@ -247,8 +251,8 @@ class FakeAnthropic:
         self._breaks.append(how)
 
     async def _models(self, request: web.Request) -> web.Response:
-        if self.bad_keys.get(request.headers.get("x-api-key", "")) == 401:
-            return _error(401, "invalid x-api-key")
+        if self.bad_keys.get(_key(request)) == 401:
+            return _error(401, "invalid key")
         return web.json_response({"data": [], "has_more": False})
 
     async def _watched(self, request: web.Request) -> web.StreamResponse:
@@ -269,7 +273,7 @@ class FakeAnthropic:
         return web.json_response({"input_tokens": len(await request.read()) // 4})
 
     async def _messages(self, request: web.Request) -> web.StreamResponse:
-        raw, key = await request.read(), request.headers.get("x-api-key", "")
+        raw, key = await request.read(), _key(request)
         body: Json = {}
         try:
             body = dict(json.loads(raw))

@@ -49,6 +49,12 @@ def test_cooldowns_grow_count_a_burst_once_and_start_over_after_a_quiet_day(kind
     assert key.cooldown("m", now).until - now == minutes[0] * MINUTE
 
 
+async def test_a_token_in_the_environment_does_not_replace_the_key(layer, anthropic, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "key-of-another-program")
+    await (await layer.start(anthropic.env)).call("Hi")
+    assert tried(anthropic) == ["one"]
+
+
 async def test_a_session_keeps_its_key(layer, anthropic, two_keys):
     await layer.start(two_keys)
     anthropic.fail_next(429)
@@ -162,6 +168,7 @@ async def test_a_billing_error_is_a_short_notice_in_chat_and_a_detail_for_the_ow
         raise Refusal(400, f"Your credit balance is too low for {stage.model.api_key}")
 
     await stage.start()
+    await stage.say(1, 1, "/help", dm=True)  # Telegram lets a bot write only to those who wrote first
     stage.model.respond = refuse
     told = [*await stage.say(1, 2, "hi", mention=True), *await stage.say(1, 3, "hi", mention=True)]
     [detail] = [text for text in told if "credit balance" in text]

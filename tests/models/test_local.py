@@ -39,7 +39,9 @@ async def test_the_chat_model_loads_when_asked_streams_stops_and_refuses_what_it
         pieces.append(delta.text)
 
     long_ago = (Turn.user("la " * 9000), Turn.assistant("Yes."))
-    request = ModelRequest((*long_ago, Turn.user("What is the capital of France?")), temperature=0, session="a", stop=(".",))
+    request = ModelRequest(
+        (*long_ago, Turn.user("What is the capital of France?")), temperature=0, session="a", stop=(".",)
+    )
     result = await layer.models.generate(request, "chat", Payer(), collect)
     assert result.text.endswith("Paris")
     assert ("".join(pieces), result.stop_reason, result.cost) == (result.text, "stop_sequence", 0)
@@ -50,18 +52,19 @@ async def test_the_chat_model_loads_when_asked_streams_stops_and_refuses_what_it
 
 
 async def test_embeddings_put_like_with_like(layer):
-    model = await layer.start()
-    question, near, far = np.array(await model.embed(["When do we meet?", "The meeting is at ten.", "I like soup."]))
+    model = await layer.start(models={"embedding": "local/another/one"})
+    texts = ["When do we meet?", "The meeting is at ten.", "I like soup."]
+    question, near, far = np.array(await model.embed(texts, model=provider.EMBEDDER))
     assert question @ near > question @ far + 0.2
 
 
 @pytest.mark.skipif(not espeak.is_installed(), reason="needs espeak-ng")
 async def test_what_is_spoken_is_transcribed_from_a_voice_message(layer):
     model = await layer.start(models=SMALL)
-    spoken = await model.speak("Hello everyone. The meeting is on Friday morning.")
+    spoken = await model.speak("Hello everyone. Good morning, please bring your own coffee.")
     heard = await model.transcribe(as_voice_message(spoken.data), "audio/ogg")
-    assert "meeting" in heard
-    assert "Friday" in heard
+    assert "everyone" in heard
+    assert "coffee" in heard
 
 
 async def test_silence_is_no_words_and_bad_audio_is_refused(layer):

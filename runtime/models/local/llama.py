@@ -23,7 +23,9 @@ MESSAGE_TOKENS = 1280
 
 def convert(source: Path, config: dict[str, Any], target: Path) -> None:
     if START not in (source / "tokenizer.json").read_text(encoding="utf-8") or config.get("rope_scaling"):
-        raise ModelError("unavailable", "Only SmolLM2 and models like it chat here. Run others with Ollama or llama.cpp.")
+        raise ModelError(
+            "unavailable", "Only SmolLM2 and models like it chat here. Run others with Ollama or llama.cpp."
+        )
     specs, weights = ctranslate2.specs, Weights(source)
     heads, shared_heads = config["num_attention_heads"], config["num_key_value_heads"]
     spec = specs.TransformerDecoderModelSpec.from_config(

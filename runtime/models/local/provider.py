@@ -49,7 +49,8 @@ class LocalProvider(Provider):
     is_free = True
 
     def __init__(self, specialities: Mapping[str, str]) -> None:
-        self._specialities = specialities
+        defaults = {CLASSIFIER: "classification", EMBEDDER: "embedding", TRANSCRIBER: "transcription"}
+        self._specialities = {model.removeprefix("local/"): job for model, job in defaults.items()} | dict(specialities)
         self._engines: dict[str, asyncio.Task[Any]] = {}
         self._downloads: dict[str, asyncio.Task[None]] = {}
         self._failed_at: dict[str, float] = {}
