@@ -6,6 +6,7 @@ import base64
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, assert_never
 
 import anthropic
@@ -22,6 +23,7 @@ from townhall.runtime.models.remote import (
     classify,
     not_the_api,
     reading,
+    reconnecting,
     tool_call,
     unreachable,
 )
@@ -86,12 +88,11 @@ class AnthropicProvider(RemoteProvider):
         return await self._stream(_body(model, request, None), on_delta)
 
     async def _stream(self, body: Json, on_delta: OnDelta | None) -> ModelResult:
-        answer = _Answer()
+        answer = Answer()
         with _errors():
             # Plain dicts in and out: the SDK's typed events cost three times the CPU.
-            events = await self._client.post(
-                "/v1/messages", body=body, cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[object]
-            )
+            post = partial(self._client.post, cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[object])
+            events = await reconnecting(lambda: post("/v1/messages", body=body), anthropic.APIConnectionError)
             async with events:
                 async for event in events:
                     with reading():
@@ -108,12 +109,12 @@ def _errors() -> Iterator[None]:
     except anthropic.APIStatusError as error:
         raise classify(error.status_code, error.type, error, error.body, error.response.headers) from None
     except (anthropic.APIConnectionError, httpx2.TransportError) as error:
-        raise unreachable(error, isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException)) from None
+        raise unreachable(error) from None
     except json.JSONDecodeError as error:
         raise not_the_api(error) from None
 
 
-class _Answer:
+class Answer:
     """Gathers a stream's events into a result."""
 
     def __init__(self) -> None:
@@ -167,7 +168,7 @@ def _body(model: str, request: ModelRequest, thinking: Thinking | None) -> Json:
     if request.schema:
         if schema := _native(request.schema):
             output["format"] = {"type": "json_schema", "schema": schema}
-        else:
+        if not schema or "claude" not in model:  # other servers that speak this API may ignore the format
             request = ask_in_words(request)
     body = {
         "model": model,
@@ -200,11 +201,11 @@ def _native(schema: Json) -> Json | None:
 def _content(turn: Turn) -> list[Json]:
     """Without what the API refuses: blank text, and another provider's unsigned reasoning."""
     blocks = (block for block in turn.content if not isinstance(block, Reasoning) or block.signature)
-    wire = [_to_wire(block) for block in blocks if not isinstance(block, Text) or block.text.strip()]
-    return wire or [_to_wire(Text("…"))]
+    wire = [to_wire(block) for block in blocks if not isinstance(block, Text) or block.text.strip()]
+    return wire or [to_wire(Text("…"))]
 
 
-def _to_wire(block: Block) -> Json:
+def to_wire(block: Block) -> Json:
     match block:
         case Text():
             return {"type": "text", "text": block.text}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -87,12 +86,11 @@ class Budget:
         """Hold `usd`, waiting if running calls might fill a cap. A full cap raises `OverBudget`."""
         if not usd:
             return Reservation(payer, model, 0)
-        await self._wait_for_room(payer)
-        return await self._open(Reservation(payer, model, usd))
-
-    async def reserve_up_to(self, payer: Payer, model: str, usd: float) -> Reservation:
-        """For a run that keeps to `Reservation.usd` by itself. Half the room stays free for the calls inside it."""
-        return await self._open(Reservation(payer, model, min(usd, await self._wait_for_room(payer) / 2)))
+        while True:
+            await self._turn_the_day()
+            if min(self._room(payer)) > 0:
+                return await self._open(Reservation(payer, model, usd))
+            await self._settled.wait()
 
     def settle(self, reservation: Reservation, usage: Usage, usd: float) -> None:
         """Every reservation ends here, once."""
@@ -108,13 +106,6 @@ class Budget:
         is_first = (payer.space, payer.member) not in self._refused
         self._refused.add((payer.space, payer.member))
         return is_first
-
-    async def _wait_for_room(self, payer: Payer) -> float:
-        while True:
-            await self._turn_the_day()
-            if (room := min(self._room(payer), default=math.inf)) > 0:
-                return room
-            await self._settled.wait()
 
     def _room(self, payer: Payer) -> Iterator[float]:
         for account, period, cap in self._capped(payer):

@@ -27,6 +27,7 @@ from townhall.runtime.models.remote import (
     classify,
     not_the_api,
     reading,
+    reconnecting,
     tool_call,
     unreachable,
 )
@@ -128,15 +129,13 @@ class OpenAIProvider(RemoteProvider):
             media_type = mimetypes.types_map.get(f".{answer.get('output_format')}", "image/png")
             return Media(media_type, base64.b64decode(answer["data"][0]["b64_json"]))
 
-    async def _post(self, path: str, body: Json) -> Any:
-        return await self._client.post(path, body=body, cast_to=object)
+    async def _post(self, path: str, body: Json, **how: Any) -> Any:
+        return await reconnecting(lambda: self._client.post(path, body=body, cast_to=object, **how), openai.APIConnectionError)
 
     async def _stream(self, body: Json, on_delta: OnDelta | None) -> ModelResult:
         answer = _Answer()
         with _errors():
-            chunks = await self._client.post(
-                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
-            )
+            chunks = await self._post("/chat/completions", body, stream=True, stream_cls=openai.AsyncStream[object])
             async with chunks:
                 async for chunk in chunks:
                     with reading():
@@ -196,7 +195,7 @@ def _errors() -> Iterator[None]:
     except openai.APIStatusError as error:
         raise classify(error.status_code, error.type, error, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.TransportError) as error:
-        raise unreachable(error, isinstance(error, openai.APITimeoutError | httpx2.TimeoutException)) from None
+        raise unreachable(error) from None
     except openai.APIError as error:  # in the middle of a stream, where some servers give a status as the code
         status = int(str(error.code)) if str(error.code).isdecimal() else 200
         raise classify(status, error.type, error, error.body, {}) from None

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
+
+import aiohttp
 
 from townhall.runtime.models.config import ProviderConfig
 from townhall.runtime.models.provider import Credentials, Provider
@@ -14,6 +16,7 @@ from townhall.runtime.models.types import Failure, ModelError, ToolCall
 from townhall.runtime.text import clean, shorten
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 300
@@ -56,7 +59,9 @@ class RemoteProvider(Provider):
         return self._server.context_window
 
 
-def classify(status: int, error_type: str | None, error: Exception, body: object, headers: Mapping[str, str]) -> ModelError:
+def classify(
+    status: int, error_type: str | None, error: Exception, body: object, headers: Mapping[str, str]
+) -> ModelError:
     """By the error's type where the status says nothing, as in the middle of a stream, where it is 200."""
     kind = _BY_STATUS.get(status) or _BY_TYPE.get(error_type, "server")
     said = f"{error} {body}".casefold()
@@ -71,9 +76,23 @@ def classify(status: int, error_type: str | None, error: Exception, body: object
     return ModelError(kind, shorten(str(error), 1000), retry_after)
 
 
-def unreachable(error: BaseException, is_timeout: bool) -> ModelError:
-    cause = error.__cause__ or error
-    return ModelError("timeout" if is_timeout else "server", f"no answer from the server: {cause or repr(cause)}")
+def unreachable(error: BaseException) -> ModelError:
+    """The SDKs call a refused connection a timeout too, but only a request that was sent can be billed."""
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    kind: Failure = "timeout" if any(isinstance(cause, aiohttp.SocketTimeoutError) for cause in causes) else "server"
+    return ModelError(kind, f"no answer from the server: {str(causes[-1]) or repr(causes[-1])}")
+
+
+async def reconnecting(send: Callable[[], Awaitable[T]], broken: type[Exception]) -> T:
+    """A server may close a kept connection just as it is used again, as llama.cpp does after each stream."""
+    try:
+        return await send()
+    except broken as error:
+        if unreachable(error).kind == "timeout":
+            raise
+    return await send()
 
 
 def not_the_api(error: Exception) -> ModelError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,16 @@ from townhall.runtime.models.failover import Failover
 from townhall.runtime.models.keys import Key
 from townhall.runtime.models.objects import ask_in_words
 from townhall.runtime.models.prices import Prices
-from townhall.runtime.models.provider import Credentials, Provider
+from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.registry import Incapable, Registry
 from townhall.runtime.models.types import Delta, Media, ModelError, ModelRequest, ModelResult, OnDelta, Payer, Usage
 
 log = logging.getLogger(__name__)
 
 HEALTH_SECONDS = 3
+
+Via = Callable[[Provider, str, ModelRequest, OnDelta], Awaitable[ModelResult]]
+"""Makes one try in place of `Provider.generate`, for a runtime that sends its own requests."""
 
 
 class Models:
@@ -47,14 +50,6 @@ class Models:
         """The smallest context window in the chain."""
         windows = (self.registry.provider(each).context_window(each.partition("/")[2]) for each in self.chain(model))
         return min(filter(None, windows), default=None)
-
-    def credentials(self, model: str, session: str = "") -> Credentials | None:
-        """The key that the next call would use, for a runtime that makes its own requests."""
-        ring, name = self.registry.find(self.chain(model)[0])
-        now = self._clock.time()
-        key = next(iter(ring.ready(name, session, now)), None) or ring.soonest(name, now)
-        ring.pin(session, key)
-        return key.provider.credentials
 
     def problem(self, model: str) -> ModelError | None:
         """Why all of a provider/id's keys are resting, if they are."""
@@ -102,7 +97,7 @@ class Models:
                 log.error("A model provider failed to close", exc_info=outcome)
 
     async def generate(
-        self, request: ModelRequest, model: str, payer: Payer, on_delta: OnDelta | None = None
+        self, request: ModelRequest, model: str, payer: Payer, on_delta: OnDelta | None = None, *, via: Via | None = None
     ) -> ModelResult:
         has_shown = False
 
@@ -115,7 +110,7 @@ class Models:
         async def attempt(provider: Provider, chosen: str) -> ModelResult:
             if has_shown:
                 await relay(Delta("restart"))
-            return await self._generate(provider, chosen, request, payer, relay)
+            return await self._generate(provider, chosen, request, payer, relay, via)
 
         return await self._failover.run(self._fit_for(request, model), request.session, attempt)
 
@@ -155,7 +150,7 @@ class Models:
         return [each for each in fit if "judgement" in self.registry.native(each)] or fit
 
     async def _generate(
-        self, provider: Provider, model: str, request: ModelRequest, payer: Payer, on_delta: OnDelta
+        self, provider: Provider, model: str, request: ModelRequest, payer: Payer, on_delta: OnDelta, via: Via | None
     ) -> ModelResult:
         source, _, name = model.partition("/")
         if "tools" not in provider.capabilities(name):
@@ -173,7 +168,7 @@ class Models:
         reservation = await self.budget.reserve(payer, model, tariff.most(prompt, request.max_tokens))
         usage = None
         try:
-            result = await provider.generate(name, request, count)
+            result = await (via(provider, name, request, count) if via else provider.generate(name, request, count))
             usage = result.usage if result.usage.prompt_tokens else Usage(prompt, written // 3)
         except BaseException as error:
             # A call that was cut off is billed too, but never reports its usage.

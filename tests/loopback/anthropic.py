@@ -221,6 +221,7 @@ class FakeAnthropic:
         self._failures: deque[tuple[int, float | None]] = deque()
         self.bad_keys: dict[str, int] = {}
         """The status that each of these keys is always given."""
+        self.hang_up_next = False
         self.hung_up = 0
         """How many requests the client closed before their end."""
         self._breaks: deque[str] = deque()
@@ -256,6 +257,10 @@ class FakeAnthropic:
         return web.json_response({"data": [], "has_more": False})
 
     async def _watched(self, request: web.Request) -> web.StreamResponse:
+        if self.hang_up_next and request.transport:
+            self.hang_up_next = False
+            request.transport.close()
+            return web.Response()
         try:
             return await self._messages(request)
         except asyncio.CancelledError:

@@ -63,7 +63,6 @@ async def test_a_session_keeps_its_key(layer, anthropic, two_keys):
     await converse(layer, "a")
     await converse(layer, "b")
     assert tried(anthropic) == ["one", "two", "two", "one"]
-    assert layer.models.credentials("chat", "a").key == "key-two"
 
 
 async def test_a_key_that_is_bad_at_the_start_is_tried_last(layer, anthropic, two_keys):
@@ -141,6 +140,20 @@ async def test_a_stream_that_opens_and_then_fails_is_voided_retried_and_paid_for
     assert await layer.spent() > result.cost
 
 
+async def test_a_kept_connection_that_the_server_closed_is_no_failure(layer, anthropic):
+    model = await layer.start(anthropic.env, models=CHAIN)
+    anthropic.hang_up_next = True
+    assert (await model.call("Hi")).model == SONNET
+
+
+async def test_a_server_that_is_down_costs_nothing(layer, openai):
+    model = await layer.start(openai.env, models={"chat": "openai/gpt-4o"})
+    await openai.stop()
+    with pytest.raises(ModelError) as caught:
+        await model.call("Hi")
+    assert (caught.value.kind, await layer.spent()) == ("server", 0)
+
+
 async def test_an_abort_tries_nothing_else(layer, anthropic, two_keys):
     model = await layer.start(two_keys, models=CHAIN)
     anthropic.latency = 60
@@ -168,7 +181,7 @@ async def test_a_billing_error_is_a_short_notice_in_chat_and_a_detail_for_the_ow
         raise Refusal(400, f"Your credit balance is too low for {stage.model.api_key}")
 
     await stage.start()
-    await stage.say(1, 1, "/help", dm=True)  # Telegram lets a bot write only to those who wrote first
+    await stage.say(9, 1, "/help", dm=True)  # Telegram lets a bot write only to those who wrote first
     stage.model.respond = refuse
     told = [*await stage.say(1, 2, "hi", mention=True), *await stage.say(1, 3, "hi", mention=True)]
     [detail] = [text for text in told if "credit balance" in text]

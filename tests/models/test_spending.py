@@ -90,12 +90,6 @@ async def test_moderation_goes_on_when_replies_have_stopped(layer):
     assert await answered([layer.client(essential=True)] * 20) == 2
 
 
-async def test_a_whole_run_leaves_room_for_the_calls_inside_it(layer):
-    await start(layer, member_daily_usd=0.5)
-    held = await layer.budget.reserve_up_to(ANA, "paid/chat", 10)
-    assert (held.usd, await answered([layer.client()])) == (0.25, 1)
-
-
 async def test_a_model_with_no_known_price_is_never_free(layer, anthropic):
     with pytest.raises(SetupError, match=r'Add \[prices."anthropic/unheard-of"\]'):
         await layer.start(anthropic.env, models={"chat": "anthropic/unheard-of"})

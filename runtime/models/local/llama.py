@@ -14,6 +14,7 @@ from townhall.runtime.models.local.weights import Weights, save
 from townhall.runtime.models.types import ModelError, ModelRequest, ModelResult, StopReason, Text, Usage
 
 START, END = "<|im_start|>", "<|im_end|>"
+WIDEST = 1024  # in int8, SmolLM2-1.7B writes nonsense
 PROMPT_TOKENS = 4096
 ANSWER_TOKENS = 400
 # Reading a prompt is the slow part on a CPU, so a conversation is cut down to its end.
@@ -22,10 +23,9 @@ MESSAGE_TOKENS = 1280
 
 
 def convert(source: Path, config: dict[str, Any], target: Path) -> None:
-    if START not in (source / "tokenizer.json").read_text(encoding="utf-8") or config.get("rope_scaling"):
-        raise ModelError(
-            "unavailable", "Only SmolLM2 and models like it chat here. Run others with Ollama or llama.cpp."
-        )
+    speaks_chatml = START in (source / "tokenizer.json").read_text(encoding="utf-8")
+    if not speaks_chatml or config.get("rope_scaling") or config["hidden_size"] > WIDEST:
+        raise ModelError("unavailable", "Local chat runs SmolLM2 135M and 360M. Serve others with Ollama or llama.cpp.")
     specs, weights = ctranslate2.specs, Weights(source)
     heads, shared_heads = config["num_attention_heads"], config["num_key_value_heads"]
     spec = specs.TransformerDecoderModelSpec.from_config(
