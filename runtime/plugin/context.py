@@ -122,7 +122,7 @@ class Context(Generic[S]):
 
     @property
     def log(self) -> ChatLog:
-        return ChatLog.of(self.runtime, self.place)
+        return ChatLog(self.runtime, self.place)
 
     @property
     def jobs(self) -> Jobs:
