@@ -130,7 +130,9 @@ class OpenAIProvider(RemoteProvider):
             return Media(media_type, base64.b64decode(answer["data"][0]["b64_json"]))
 
     async def _post(self, path: str, body: Json, **how: Any) -> Any:
-        return await reconnecting(lambda: self._client.post(path, body=body, cast_to=object, **how), openai.APIConnectionError)
+        return await reconnecting(
+            lambda: self._client.post(path, body=body, cast_to=object, **how), openai.APIConnectionError
+        )
 
     async def _stream(self, body: Json, on_delta: OnDelta | None) -> ModelResult:
         answer = _Answer()

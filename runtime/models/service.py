@@ -97,7 +97,13 @@ class Models:
                 log.error("A model provider failed to close", exc_info=outcome)
 
     async def generate(
-        self, request: ModelRequest, model: str, payer: Payer, on_delta: OnDelta | None = None, *, via: Via | None = None
+        self,
+        request: ModelRequest,
+        model: str,
+        payer: Payer,
+        on_delta: OnDelta | None = None,
+        *,
+        via: Via | None = None,
     ) -> ModelResult:
         has_shown = False
 

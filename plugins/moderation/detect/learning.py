@@ -1,15 +1,20 @@
-"""What a space's moderators have taught."""
+"""Take a moderator's word on a text."""
 
 from __future__ import annotations
 
-from typing import Literal
-
 from townhall.plugins.moderation.base import Ctx
+from townhall.plugins.moderation.detect import spaces
+from townhall.plugins.moderation.detect.lessons import Label, Lesson, stems_of
 from townhall.plugins.moderation.detect.similarity import fingerprint
-
-Label = Literal["spam", "abuse", "ok"]
 
 
 async def learn(ctx: Ctx, text: str, label: Label) -> None:
-    """Take a moderator's word on a text. A later word on the same text replaces it."""
-    await ctx.store.space.set(f"lesson/{fingerprint(text)}", {"label": label})
+    """It counts from the next message on, here and in linked spaces. A later word on the same text replaces it."""
+    if not (stems := stems_of(text)):
+        return
+    own, *_ = await spaces.circle(ctx)
+    key, lesson = fingerprint(text), Lesson(label, stems, ctx.now.timestamp())
+    displaced = own.lessons.add(key, lesson)
+    await ctx.store.space.set(f"lesson/{key}", lesson)
+    if displaced:
+        await ctx.store.space.delete(f"lesson/{displaced}")

@@ -1,0 +1,64 @@
+"""Weigh the classifiers' scores and a space's lessons: is a text harmful, harmless, or a matter for the judge?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from townhall.plugins.moderation.detect.finding import Finding
+from townhall.plugins.moderation.detect.folding import undisguise
+from townhall.plugins.moderation.detect.language import is_readable
+from townhall.plugins.moderation.detect.lessons import Label
+
+DOUBTFUL, FLAGGED, SURE = -1.5, 0.0, 4.0
+PLAINLY_TOXIC, SURE_IF_PLAINLY_TOXIC = 0.95, 2.0
+ALIKE, NEARLY_THE_SAME = 0.35, 0.8
+SAME = 0.95  # one changed word can make abuse of a harmless sentence
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """Log odds, but for `toxic`: the large model's own highest score, from 0 to 1."""
+
+    spam: float
+    abuse: float = -math.inf
+    toxic: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    finding: Finding | None = None
+    """What stands unless a judge says otherwise."""
+    is_doubtful: bool = False
+
+
+def assess(text: str, scores: Scores | None, likeness: Mapping[Label, float]) -> Assessment:
+    """`scores` is None where the classifiers did not run."""
+    taught: Literal["spam", "abuse"] = "spam" if likeness["spam"] >= likeness["abuse"] else "abuse"
+    lesson = None
+    if likeness[taught] >= ALIKE and likeness[taught] > likeness["ok"]:
+        lesson = Finding("classifier", taught, f"like {taught} that moderators marked", likeness[taught])
+        if likeness[taught] >= NEARLY_THE_SAME:
+            return Assessment(lesson)
+    by_scores = _by_scores(text, scores, likeness["ok"]) if scores else Assessment()
+    if lesson and not by_scores.finding:
+        return Assessment(replace(lesson, kind="unsure"), is_doubtful=True)
+    return by_scores
+
+
+def _by_scores(text: str, scores: Scores, like_ok: float) -> Assessment:
+    if like_ok >= SAME:
+        return Assessment()
+    is_foreign = not is_readable(undisguise(text))
+    spam = scores.spam - 2 * SURE * max(0, like_ok - ALIKE) / (1 - ALIKE)
+    abuse = scores.abuse - SURE / 2 * is_foreign  # German "die" is no threat
+    label: Literal["spam", "abuse"] = "spam" if spam > abuse else "abuse"
+    odds, is_plainly_toxic = max(spam, abuse), scores.toxic >= PLAINLY_TOXIC
+    if odds <= FLAGGED:
+        return Assessment(is_doubtful=odds > DOUBTFUL or is_foreign or is_plainly_toxic)
+    chance = 1 / (1 + math.exp(-odds))
+    if odds >= SURE or (is_plainly_toxic and abuse >= SURE_IF_PLAINLY_TOXIC):
+        return Assessment(Finding("classifier", label, f"scored as {label}", chance))
+    return Assessment(Finding("unsure", label, f"may be {label}", chance), is_doubtful=True)

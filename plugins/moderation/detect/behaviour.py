@@ -1,0 +1,118 @@
+"""What gives a message away besides its words: who posts it, how fast, and where else."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.detect.finding import Finding
+from townhall.plugins.moderation.detect.rules import Rulebook
+from townhall.plugins.moderation.detect.similarity import fingerprint
+from townhall.runtime import Join, Message, PlatformError, Right, Standing
+
+FLOOD_TIME = timedelta(seconds=10)
+REPEAT_TIME = timedelta(minutes=1)
+SHORTEST_REPEAT = 20  # "good morning" may go everywhere
+LURKING_TIME = timedelta(days=30)
+FIRST_MESSAGES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Post:
+    time: datetime
+    channel: str
+    fingerprint: str
+
+
+@dataclass(slots=True)
+class _Trail:
+    """One member's last minute in one space."""
+
+    posts: deque[_Post] = field(default_factory=lambda: deque(maxlen=100))
+    reported: datetime | None = None
+
+
+class _Trails(OrderedDict[tuple[str, str], _Trail]):
+    def extend(self, message: Message) -> _Trail:
+        key = message.place.space_key, message.author.id
+        trail = self.setdefault(key, _Trail())
+        mark = fingerprint(message.text) if len(message.text) >= SHORTEST_REPEAT else ""
+        trail.posts.append(_Post(message.time, message.place.channel, mark))
+        self.move_to_end(key)
+        while next(iter(self.values())).posts[-1].time < message.time - REPEAT_TIME:
+            self.popitem(last=False)
+        return trail
+
+
+def pace(ctx: Ctx, message: Message) -> list[Finding]:
+    """Count a new message. Its own time is what counts, so a backlog read after a restart is no flood."""
+    if message.attachments and not message.text:  # an album arrives as one message for each picture
+        return []
+    settings, trail = ctx.settings, ctx.state(_Trails).extend(message)
+    if trail.reported and message.time - trail.reported < REPEAT_TIME:
+        return []
+    mark, found = trail.posts[-1].fingerprint, []
+    recent = [post for post in trail.posts if abs(message.time - post.time) < REPEAT_TIME]
+    if 0 < settings.flood_messages <= sum(abs(message.time - post.time) < FLOOD_TIME for post in recent):
+        found.append(Finding("heuristic", "spam", "flood"))
+    if mark and 1 < settings.repeat_channels <= len({post.channel for post in recent if post.fingerprint == mark}):
+        found.append(Finding("heuristic", "spam", "the same post in several channels"))
+    trail.reported = message.time if found else None
+    return found
+
+
+async def conduct(ctx: Ctx, message: Message, book: Rulebook) -> list[Finding]:
+    settings, found = ctx.settings, []
+    if 0 < settings.mention_storm <= len(set(message.mentions)):
+        found.append(Finding("heuristic", "spam", "mention storm"))
+    links = book.links(message)
+    if settings.anti_spam:
+        what = "link" if links else "forward" if message.is_forward else "buttons" if message.has_buttons else ""
+        if what and await _is_newcomer(ctx, message):
+            found.append(Finding("rule", "spam", f"a newcomer's {what}", needs_review=True))
+    elif any(link.is_invite for link in links) and await _is_newcomer(ctx, message):
+        found.append(Finding("heuristic", "spam", "a newcomer's invite link"))
+    return found
+
+
+async def is_exempt(ctx: Ctx, message: Message) -> bool:
+    """It may cost a request to the platform, so ask only once there is something to be exempt from."""
+    roles = ctx.settings.exempt_roles
+    if ctx.settings.exempt_moderators and await is_moderator(ctx, message):
+        return True
+    standing = await _standing(ctx, message) if roles else None
+    return standing is not None and not standing.roles.isdisjoint(roles)
+
+
+async def is_moderator(ctx: Ctx, message: Message) -> bool:
+    try:
+        return Right.MODERATE in await ctx.rights(message.author)
+    except PlatformError:
+        return False
+
+
+@plugin.hook("member_joined", priority=1000)
+async def note_join(ctx: Ctx, join: Join) -> None:
+    await ctx.store.space.of(join.author).set("first seen", ctx.now, ttl=LURKING_TIME)
+
+
+async def _is_newcomer(ctx: Ctx, message: Message) -> bool:
+    """New, or not a member at all, or one who joined lately and has kept quiet."""
+    if (standing := await _standing(ctx, message)) is None:
+        return True
+    seen = await ctx.store.space.of(message.author).get("first seen")
+    if not (joined := standing.joined or (seen and datetime.fromisoformat(seen))):
+        return False
+    if ctx.now - joined < timedelta(hours=ctx.settings.newcomer_hours):
+        return True
+    said = await ctx.log.newest(FIRST_MESSAGES + 1, author=message.author, whole_space=True)
+    return ctx.now - joined < LURKING_TIME and len(said) <= FIRST_MESSAGES
+
+
+async def _standing(ctx: Ctx, message: Message) -> Standing | None:
+    try:
+        return await ctx.platform.standing(message.author)
+    except PlatformError:
+        return Standing()

@@ -1,0 +1,86 @@
+"""A space's own model: a text is taken to be what the labelled texts nearest to it were.
+
+Unlike word counts, this needs no balance of spam and good examples, and one example already works.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from townhall.plugins.moderation.detect.folding import TOKEN, fold, latinize
+from townhall.plugins.moderation.detect.language import COMMON_ENGLISH
+
+Label = Literal["spam", "abuse", "ok"]
+
+MOST_LESSONS = 5000
+STEM_LETTERS = 5
+FEWEST_STEMS = 6  # a shorter text counts as this long, so that a shared word or two is no likeness
+
+_ADDRESS_START = re.compile(r"https?://(?:www\.)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    label: Label
+    stems: tuple[int, ...]
+    time: float
+
+
+def stems_of(text: str) -> tuple[int, ...]:
+    """Short hashes of the beginnings of its words, in no order that tells anything: the text cannot be read back."""
+    words = set(TOKEN.findall(latinize(fold(_ADDRESS_START.sub("", text))))) - COMMON_ENGLISH
+    stems = ("0" if word.isdigit() else word[:STEM_LETTERS] for word in words if len(word) > 1 or not word.isascii())
+    return tuple(sorted({zlib.crc32(stem.encode()) & 0xFFFF for stem in stems}))
+
+
+class Lessons:
+    """By the fingerprint of their texts, oldest first."""
+
+    def __init__(self) -> None:
+        self._lessons: dict[str, Lesson] = {}
+        self._having: defaultdict[int, set[str]] = defaultdict(set)
+
+    def __len__(self) -> int:
+        return len(self._lessons)
+
+    def add(self, key: str, lesson: Lesson) -> str | None:
+        """Returns the key of the lesson that had to make room, if one did."""
+        self._drop(key)
+        self._lessons[key] = lesson
+        for stem in lesson.stems:
+            self._having[stem].add(key)
+        if len(self) <= MOST_LESSONS:
+            return None
+        self._drop(oldest := next(iter(self._lessons)))
+        return oldest
+
+    def near(self, stems: tuple[int, ...]) -> Iterable[tuple[float, Label]]:
+        """The closest lessons' labels, each with a cosine from 0 to 1."""
+        shared: Counter[str] = Counter()
+        for stem in stems:
+            shared.update(self._having.get(stem, ()))
+        for key, count in shared.most_common(50):
+            lesson = self._lessons[key]
+            size = math.sqrt(max(len(stems), FEWEST_STEMS) * max(len(lesson.stems), FEWEST_STEMS))
+            is_same = stems == lesson.stems and (count > 1 or lesson.label == "ok")
+            yield 1.0 if is_same else count / size, lesson.label
+
+    def _drop(self, key: str) -> None:
+        if lesson := self._lessons.pop(key, None):
+            for stem in lesson.stems:
+                self._having[stem].discard(key)
+
+
+def likeness(text: str, taught: Iterable[Lessons]) -> dict[Label, float]:
+    """For each label, how like the nearest text with that label this one is."""
+    nearest: dict[Label, float] = {"spam": 0, "abuse": 0, "ok": 0}
+    for lessons in filter(None, taught):
+        for cosine, label in lessons.near(stems_of(text)):
+            nearest[label] = max(nearest[label], cosine)
+    return nearest

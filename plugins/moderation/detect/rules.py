@@ -1,0 +1,100 @@
+"""Rules that moderators wrote, and what a text breaks of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from townhall.plugins.moderation.detect.addresses import Address, find_addresses
+from townhall.plugins.moderation.detect.finding import Finding
+from townhall.plugins.moderation.detect.folding import undisguise
+from townhall.plugins.moderation.detect.settings import DetectionSettings
+from townhall.plugins.moderation.detect.words import word_list
+from townhall.runtime import Message, compile_pattern
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MOST_READ = 4200
+
+Kind = Literal["word", "pattern", "domain", "plain"]
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    kind: Kind
+    values: tuple[str, ...]
+    channel: str = ""
+    """The one channel where it holds; or else the whole space, and those linked with it."""
+
+
+class Rulebook:
+    """All that holds in one channel, from settings and from /rules, ready to be applied."""
+
+    def __init__(self, settings: DetectionSettings, rules: Sequence[Rule] = ()) -> None:
+        def of(kind: Kind) -> tuple[str, ...]:
+            return tuple(value for rule in rules if rule.kind == kind for value in rule.values)
+
+        self.settings = settings
+        self.plain = of("plain")
+        """For the judge."""
+        self._words = word_list(settings.blocked_words + of("word"))
+        self._patterns = [compile_pattern(pattern) for pattern in settings.blocked_patterns + of("pattern")]
+        self._blocked = frozenset(settings.blocked_domains + of("domain"))
+        self._allowed = frozenset(settings.allowed_domains)
+
+    def check(self, message: Message) -> list[Finding]:
+        """The rules that the message breaks, whoever wrote it."""
+        text, found = full_text(message), []
+        if self.has_blocked_word(text):
+            found.append(Finding("rule", "abuse", "blocked word"))
+        if self._patterns and any(p.search(form) for form in {text, undisguise(text)} for p in self._patterns):
+            found.append(Finding("rule", "spam", "blocked pattern"))
+        if self._blocked and any(address.is_under(self._blocked) for address in find_addresses(text)):
+            found.append(Finding("rule", "spam", "blocked domain"))
+        if self.settings.block_links and self.links(message):
+            found.append(Finding("rule", "spam", "link"))
+        elif self.settings.block_invites and any(link.is_invite for link in self.links(message)):
+            found.append(Finding("rule", "spam", "invite link"))
+        return found
+
+    def has_blocked_word(self, markdown: str) -> bool:
+        return bool(self._words) and any(map(self._words.found_in, _readings(markdown)))
+
+    def links(self, message: Message) -> list[Address]:
+        """Those that lead outside the allowed domains."""
+        addresses = find_addresses("\n".join([message.text, *message.hidden_links]))
+        return [address for address in addresses if address.is_link and not address.is_under(self._allowed)]
+
+
+def full_text(message: Message) -> str:
+    """Every piece of text that the member posted with it."""
+    hidden = (link for link in message.hidden_links if link not in message.text)
+    return _lines([message.text, *hidden, *(attachment.name for attachment in message.attachments)])
+
+
+def excerpt(message: Message) -> str:
+    """What models read of it: all, but for the middle of a very long one."""
+    text = full_text(message)
+    return text if len(text) <= MOST_READ else f"{text[: MOST_READ // 2]} … {text[-MOST_READ // 2 :]}"
+
+
+def _lines(pieces: Iterable[str]) -> str:
+    return "\n".join(filter(None, pieces))
+
+
+def _readings(markdown: str) -> Iterator[str]:
+    """As typed, and as shown where that differs by more than punctuation: `&#116;urnip`, `[tur](…)nip`."""
+    yield markdown
+    if "&" in markdown or "]" in markdown:
+        blocks = (block.children or () for block in _parser().parse(markdown))
+        yield _lines("".join("\n" if "break" in span.type else span.content for span in spans) for spans in blocks)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False})

@@ -1,0 +1,49 @@
+"""The local classifiers. A small model glances at every text; the large one reads only those that might be abuse.
+
+benchmarks/moderation/train.py makes the weights. They are shifted so that a score of 0 is where flagging starts.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+from numpy.typing import NDArray
+
+from townhall.plugins.moderation.detect import features
+from townhall.plugins.moderation.detect.assessment import Scores
+from townhall.runtime import ModelClient
+
+EMBEDDER = "local/sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """A linear model. Its weights are for the buckets of the wording, then the embedding, then the bias."""
+
+    weights: NDArray[np.float32]
+
+    def __call__(self, buckets: NDArray[np.intp], embedding: Sequence[float]) -> float:
+        of_wording = self.weights[buckets].sum() / math.sqrt(len(buckets))
+        return float(of_wording + self.weights[features.BUCKETS : -1] @ np.asarray(embedding) + self.weights[-1])
+
+
+async def score(model: ModelClient, texts: Sequence[str]) -> list[Scores]:
+    heads, readable = _heads(), [features.for_models(text) for text in texts]
+    inputs = list(zip(map(features.wording, texts), await model.embed(readable, model=EMBEDDER), strict=True))
+    scores = [Scores(heads["spam"](*each)) for each in inputs]
+    suspects = [number for number, each in enumerate(inputs) if readable[number] and heads["glance"](*each) > 0]
+    for number, labels in zip(suspects, await model.classify([readable[n] for n in suspects]), strict=True):
+        abuse = features.toxicity(labels) + heads["abuse"](*inputs[number])
+        scores[number] = Scores(scores[number].spam, abuse, max(labels.values()))
+    return scores
+
+
+@cache
+def _heads() -> dict[str, Head]:
+    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
+        return {name: Head(stored[name].astype(np.float32)) for name in stored}

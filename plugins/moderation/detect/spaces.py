@@ -1,0 +1,70 @@
+"""Each space's rules and lessons, with those of its linked spaces, kept in memory so that a message costs no read."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from townhall.plugins.moderation import links
+from townhall.plugins.moderation.base import Ctx
+from townhall.plugins.moderation.detect.lessons import MOST_LESSONS, Lesson, Lessons
+from townhall.plugins.moderation.detect.rules import Rule, Rulebook
+
+
+@dataclass(slots=True)
+class Space:
+    rules: dict[int, Rule]
+    lessons: Lessons
+
+
+@dataclass(slots=True)
+class _Memory:
+    spaces: dict[str, Space] = field(default_factory=dict)
+    circles: dict[str, list[Space]] = field(default_factory=dict)
+    rulebooks: dict[str, Rulebook] = field(default_factory=dict)
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+async def circle(ctx: Ctx) -> list[Space]:
+    """This space, then those linked with it."""
+    memory = ctx.state(_Memory)
+    if (known := memory.circles.get(ctx.place.space_key)) is None:
+        async with memory.loading:
+            places = [ctx.place, *await links.linked(ctx)]
+            for place in places:
+                if place.space_key not in memory.spaces:
+                    memory.spaces[place.space_key] = await _load(ctx.at(place))
+            known = memory.circles[ctx.place.space_key] = [memory.spaces[place.space_key] for place in places]
+    return known
+
+
+async def rulebook(ctx: Ctx) -> Rulebook:
+    books, key = ctx.state(_Memory).rulebooks, "" if ctx.place.is_dm else ctx.place.channel_key
+    if key not in books or books[key].settings is not ctx.settings:
+        spaces = [] if ctx.place.is_dm else await circle(ctx)
+        rules = [rule for space in spaces for rule in space.rules.values() if rule.channel in ("", key)]
+        books[key] = Rulebook(ctx.settings, rules)
+    return books[key]
+
+
+def refresh(ctx: Ctx) -> None:
+    """Call this once rules have changed, or which spaces are linked."""
+    memory = ctx.state(_Memory)
+    memory.circles.clear()
+    memory.rulebooks.clear()
+
+
+async def _load(ctx: Ctx) -> Space:
+    async def stored(prefix: str) -> dict[str, Any]:
+        items = await ctx.store.space.items(prefix, limit=2 * MOST_LESSONS)
+        return {key.removeprefix(prefix): value for key, value in items.items()}
+
+    rules = {
+        int(number): Rule(rule["kind"], tuple(rule["values"]), rule["channel"])
+        for number, rule in (await stored("rule/")).items()
+    }
+    lessons = Lessons()
+    for key, lesson in sorted((await stored("lesson/")).items(), key=lambda item: item[1]["time"]):
+        lessons.add(key, Lesson(lesson["label"], tuple(lesson["stems"]), lesson["time"]))
+    return Space(dict(sorted(rules.items())), lessons)
