@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 MOST_MESSAGES = 2000
 PATIENCE_SECONDS = 30
 CLOCK_SKEW = 60
+READING_KEPT_FOR = timedelta(days=7)
 
 
 async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime | None) -> None:
@@ -29,12 +30,12 @@ async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime 
     now, limit = runtime.clock.time(), min(limit, MOST_MESSAGES)
     oldest = now - timedelta(days=runtime.config.limits.retention_days).total_seconds()
     since = max(oldest, after.timestamp()) if after else oldest
-    # Platforms ration history, so what an earlier, deeper reading has covered is not read again.
-    readings = runtime.store("log", place)
-    earlier = await readings.get(place.key)
-    is_covered = earlier and earlier["since"] <= since and earlier["limit"] >= limit
-    reading = earlier if is_covered else {"since": since, "limit": limit, "until": since}
-    start = datetime.fromtimestamp(max(since, reading["until"] - CLOCK_SKEW), UTC)
+    # Platforms ration history, so what an earlier reading of this size has covered is not read again.
+    readings, key = runtime.store("log", place), f"{limit}/{place.key}"
+    covered_from, covered_to = await readings.get(key, (since, since))
+    if not covered_from <= since <= covered_to:
+        covered_from = covered_to = since
+    start = datetime.fromtimestamp(max(since, covered_to - CLOCK_SKEW), UTC)
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             found = await platform.history(limit, after=start)
@@ -42,10 +43,7 @@ async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime 
         return log.warning("The history of %s could not be read: %r", place.key, error)
     kept = (message for message in found if message.place == place and message.time > start and _is_chat(message))
     await runtime.db.write(*map(messages.add_missed, kept))
-    left_a_gap = is_covered and (since > reading["until"] or (len(found) >= limit and limit < reading["limit"]))
-    if not left_a_gap:
-        await readings.set(place.key, reading | {"until": now})
-    return None
+    return await readings.set(key, (covered_from, now), ttl=READING_KEPT_FOR)
 
 
 def _is_chat(message: Message) -> bool:

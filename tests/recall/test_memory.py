@@ -276,3 +276,30 @@ async def test_a_plugin_that_forgets_a_message_forgets_its_fact(chat):
     await remember(chat, chat.ana, "Bo is a turnip")
     await chat.say(chat.mod, "/scrub", reply_to=chat.messages[-1])
     assert await chat.say(chat.mod, "/memory review") == ["I remember nothing here."]
+
+
+async def test_a_place_with_no_memories_costs_one_read_a_turn(chat, monkeypatch):
+    await chat.start()
+    read, asked = chat.runtime.db.read, []
+    monkeypatch.setattr(chat.runtime.db, "read", lambda text, *values: asked.append(text) or read(text, *values))
+    await chat.say(chat.ana, "what are the garden plans?", chat.dm(chat.ana))
+    assert sum("memories" in text or "_index" in text for text in asked) == 1
+
+
+async def test_erasure_reaches_summaries_search_and_facts_and_history_does_not_undo_it(chat):
+    await chat.start()
+    chat.cheap.respond = lambda request: "A quokka [1]" if "quokka" in chat.cheap.last_prompt else "Talk [1]"
+    await chat.say(chat.bo, "I keep a quokka")
+    await chat.say(chat.ana, "how nice")
+    chat.platform.past = list(chat.messages)
+    await chat.say(chat.ana, "/memory add Bo keeps a quokka")
+    chat.model.will_call("recall", query="keeps")
+    await chat.say(chat.ana, "@bot what does he keep?")
+    assert "I keep a quokka" in chat.model.last_prompt and "quokka" in (await chat.say(chat.ana, "/summarize"))[0]
+
+    await chat.say(chat.bo, "/mydata delete")
+    await chat.press(chat.bo, "Erase my data")
+    lines = ("/summarize 500", "/search keep", "/memory list", "@bot what does he keep?")
+    assert "quokka" not in str([await chat.say(chat.ana, line) for line in lines]) + chat.model.last_prompt
+    await chat.stop()
+    assert b"quokka" not in chat.runtime.db.path.read_bytes()
