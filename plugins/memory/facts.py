@@ -17,6 +17,8 @@ async def keep(ctx: Ctx, fact: str, message_id: str = "") -> Memory:
     fact = " ".join(fact.split())
     if not 0 < len(fact) <= LONGEST_FACT:
         raise UserError(fixed("A fact takes from 1 to {most} characters.", most=LONGEST_FACT))
+    if (run := ctx.agent.current) and run.request.options.private and not ctx.place.is_dm:
+        raise UserError(fixed("This exchange is private, and the whole channel would see the fact. I won't keep it."))
     asker, most = ctx.origin.member, ctx.settings.facts_per_member
     # Facts that others keep about a member don't use up that member's room.
     known = await ctx.memory.newest(10 * most + 1, member=asker, document=FACTS)
@@ -30,9 +32,10 @@ async def keep(ctx: Ctx, fact: str, message_id: str = "") -> Memory:
 
 
 async def drop(ctx: Ctx, fact_id: str | None) -> int:
-    """One fact that is the asker's or about them, or with None all such. A moderator can drop any one here."""
-    dropped = await ctx.memory.forget(fact_id, member=ctx.member, document=FACTS)
-    if fact_id and not dropped and await ctx.has(Right.MODERATE):
+    """One fact that is the asker's or about them, or with None all such. In a DM, or for a moderator, any one here."""
+    asker = ctx.origin.member
+    dropped = await ctx.memory.forget(fact_id, member=asker, document=FACTS) if asker else 0
+    if fact_id and not dropped and (ctx.place.is_dm or await ctx.has(Right.MODERATE)):
         dropped = await ctx.memory.forget(fact_id, document=FACTS)
     if dropped:
         await ctx.agent.forget_additions()

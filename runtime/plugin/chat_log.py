@@ -21,10 +21,6 @@ class ChatLog:
     _runtime: Runtime
     _place: Place
 
-    @classmethod
-    def of(cls, runtime: Runtime, place: Place) -> ChatLog:
-        return cls(runtime, place)
-
     async def get(self, message_id: str) -> Message | None:
         return await messages.get(self._runtime.db, self._place, message_id)
 

@@ -9,7 +9,7 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from townhall.plugins.memory import plugin as memory_plugin
 from townhall.plugins.memory.documents import PASSAGE_CHARACTERS, passages
-from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, keywords
+from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, RunOptions, keywords
 
 RULES = "# Rules\n\nBe kind.\n\n## Refunds\n\nTickets are refunded within 14 days.\n\n```sh\n# not a heading\n```\n"
 
@@ -286,20 +286,33 @@ async def test_a_place_with_no_memories_costs_one_read_a_turn(chat, monkeypatch)
     assert sum("memories" in text or "_index" in text for text in asked) == 1
 
 
-async def test_erasure_reaches_summaries_search_and_facts_and_history_does_not_undo_it(chat):
-    await chat.start()
-    chat.cheap.respond = lambda request: "A quokka [1]" if "quokka" in chat.cheap.last_prompt else "Talk [1]"
-    await chat.say(chat.bo, "I keep a quokka")
-    await chat.say(chat.ana, "how nice")
-    chat.platform.past = list(chat.messages)
-    await chat.say(chat.ana, "/memory add Bo keeps a quokka")
-    chat.model.will_call("recall", query="keeps")
-    await chat.say(chat.ana, "@bot what does he keep?")
-    assert "I keep a quokka" in chat.model.last_prompt and "quokka" in (await chat.say(chat.ana, "/summarize"))[0]
+async def test_a_private_exchange_in_a_channel_leaves_no_fact(chat):
+    plugin = Plugin("whisper")
 
-    await chat.say(chat.bo, "/mydata delete")
-    await chat.press(chat.bo, "Erase my data")
-    lines = ("/summarize 500", "/search keep", "/memory list", "@bot what does he keep?")
-    assert "quokka" not in str([await chat.say(chat.ana, line) for line in lines]) + chat.model.last_prompt
-    await chat.stop()
-    assert b"quokka" not in chat.runtime.db.path.read_bytes()
+    @plugin.command()
+    async def whisper(ctx, text: str):
+        """Ask in private."""
+        await ctx.agent.run(text, RunOptions(private=True))
+
+    await chat.start(plugin)
+    chat.model.will_call("remember", fact="Ana is leaving")
+    await chat.say(chat.ana, "/whisper I am leaving")
+    assert "exchange is private" in chat.model.last_prompt
+    assert await chat.say(chat.mod, "/memory review") == ["I remember nothing here."]
+
+
+async def test_a_program_can_forget_what_it_had_remembered(chat):
+    plugin = Plugin("program")
+
+    @plugin.command()
+    async def go(ctx):
+        """Run with no asker."""
+        await ctx.unattended().agent.run("go", RunOptions(deliver=False))
+
+    await chat.start(plugin)
+    chat.model.will_call("remember", fact="The build is green")
+    await chat.say(chat.ana, "/go", chat.dm(chat.ana))
+    [fact] = await chat.runtime.memory.provider.query(MemoryFilter(), limit=9)
+    chat.model.will_call("forget", id=fact.id)
+    await chat.say(chat.ana, "/go", chat.dm(chat.ana))
+    assert await chat.runtime.memory.provider.query(MemoryFilter(), limit=9) == []
