@@ -1,7 +1,7 @@
 """Checks the bot's replies, screens members' messages, and keeps cases."""
 
-from townhall.plugins.moderation import cases
+from townhall.plugins.moderation import commands, edit_log, gate, setup
 from townhall.plugins.moderation.base import plugin
 from townhall.plugins.moderation.detect import handlers
 
-__all__ = ["cases", "handlers", "plugin"]
+__all__ = ["commands", "edit_log", "gate", "handlers", "plugin", "setup"]

@@ -1,25 +1,140 @@
-"""/warn and /cases"""
+"""The record of what moderators did. It stays when a member erases their data."""
 
 from __future__ import annotations
 
-from townhall.plugins.moderation.base import Ctx, plugin
-from townhall.runtime import Fixed, Member, Standing, UserError, fixed
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from townhall.plugins.moderation.base import Ctx
+from townhall.plugins.moderation.evidence import Evidence
+from townhall.plugins.moderation.records import load
+from townhall.runtime import Member, Place, Sent, UserError, fixed
+
+Kind = Literal[
+    "warn", "note", "mute", "unmute", "kick", "ban", "unban", "delete", "purge", "slowmode", "lock", "unlock"
+]
+State = Literal["pending", "failed", "active", "ended", "replaced", "undone"]
+
+PENALTIES: tuple[Kind, ...] = ("ban", "mute", "kick", "warn")
+"""What a member is told of and can appeal, gravest first."""
+REPLAYS_WITHIN = timedelta(days=30)
+LONGEST_REASON = 500
 
 
-@plugin.command(moderator=True)
-async def warn(ctx: Ctx, member: Member, reason: str = "") -> str:
-    """Warn a member, and open a case."""
-    actor, target = [await ctx.platform.standing(person) or Standing() for person in (ctx.member, member)]
-    if member == ctx.member or member in ctx.owners or (target.rights and target.rank >= actor.rank):
-        raise UserError(fixed("You can only act on members who rank below you."))
-    number = await ctx.store.space.increment("cases")
-    await ctx.store.space.set(f"case/{member.id}/{number:08}", {"number": number, "by": ctx.member.name, "why": reason})
-    return fixed("Case {number}: warned {member}. {reason}", number=number, member=member.mention, reason=reason)
+@dataclass(frozen=True, slots=True)
+class Case:
+    kind: Kind
+    place: Place
+    time: datetime
+    member: Member | None = None
+    actor: Member | None = None
+    """None is the bot, or whoever acted outside it unseen."""
+    reason: str = ""
+    until: datetime | None = None
+    evidence: Evidence | None = None
+    message_ids: tuple[str, ...] = ()
+    """What is to be deleted."""
+    not_deleted: str = ""
+    """Why that failed, where the rest was done."""
+    seconds: int = 0
+    """A slow mode's delay."""
+    shared_from: str = ""
+    """The key of the linked space that this ban came from."""
+    number: int = 0
+    state: State = "pending"
+    undone_by: Member | None = None
+    undone_in: str = ""
+    """The event that undid it, which may be replayed."""
+    is_told: bool | None = None
+    """Whether the member's notice arrived; None where none was sent."""
+    appeal: Literal["open", "accepted", "denied"] | None = None
+    posts: tuple[Sent, ...] = ()
+    """Its cards in the mod log."""
+
+    @property
+    def subject(self) -> str:
+        """Whom it is about, or else which channel."""
+        return self.member.key if self.member else self.place.channel_key
 
 
-@plugin.command(moderator=True, answer="quiet")
-async def cases(ctx: Ctx, member: Member) -> str:
-    """List a member's cases."""
-    found = await ctx.store.space.items(f"case/{member.id}/", reverse=True)
-    lines = (fixed("Case {number}: warning by {by}. {why}", **case) for case in found.values())
-    return Fixed("\n").join(lines) or fixed("{member} has no cases.", member=member)
+def draft(ctx: Ctx, kind: Kind, member: Member | None = None, reason: str = "", span: timedelta | None = None) -> Case:
+    """A case still to be opened: here, now and by the asker."""
+    return Case(
+        kind, ctx.place, ctx.now, member, ctx.origin.member, valid_reason(reason), ctx.now + span if span else None
+    )
+
+
+def valid_reason(reason: str) -> str:
+    if len(reason) > LONGEST_REASON:
+        raise UserError(fixed("That is too long. Keep it to {count} characters.", count=LONGEST_REASON))
+    return " ".join(reason.split())
+
+
+async def open_case(ctx: Ctx, case: Case, cause: str) -> Case:
+    """Give a draft its number. `opened_for(cause)` then finds it."""
+    case = await save(ctx, replace(case, number=await ctx.store.space.increment("cases")))
+    await ctx.store.space.set(f"cause/{cause}", case.number, ttl=REPLAYS_WITHIN)
+    return case
+
+
+async def opened_for(ctx: Ctx, cause: str) -> Case | None:
+    return await _numbered(ctx, await ctx.store.space.get(f"cause/{cause}"))
+
+
+async def save(ctx: Ctx, case: Case) -> Case:
+    await ctx.store.space.set(f"case/{case.number:08}", case)
+    return case
+
+
+async def index(ctx: Ctx, case: Case) -> None:
+    """Put a case on its member's record."""
+    if case.member:
+        await ctx.store.everywhere.set(f"record/{case.subject}/{ctx.place.space_key}/{case.number:08}", case.place)
+
+
+async def get(ctx: Ctx, number: int) -> Case:
+    if case := await _numbered(ctx, number):
+        return case
+    raise UserError(fixed("There is no case {number}.", number=number))
+
+
+async def newest(ctx: Ctx, member: Member | None = None, limit: int = 200) -> list[Case]:
+    """This space's cases, or one member's, newest first."""
+    if member:
+        return await _on_record(ctx, f"{member.key}/{ctx.place.space_key}/", limit)
+    found = await ctx.store.space.items("case/", limit=limit, reverse=True)
+    return [case for stored in found.values() if (case := load(Case, stored)).state != "failed"]
+
+
+async def in_every_space(ctx: Ctx, member: Member) -> list[Case]:
+    return await _on_record(ctx, f"{member.key}/", 1000)
+
+
+async def warnings(ctx: Ctx, member: Member) -> list[Case]:
+    """Those that still count, newest first."""
+    return [case for case in await newest(ctx, member) if case.kind == "warn" and stands(case, ctx.now)]
+
+
+def stands(case: Case, now: datetime) -> bool:
+    return case.state == "active" and (case.until is None or case.until > now)
+
+
+async def in_force(ctx: Ctx, kind: Kind, subject: str) -> Case | None:
+    """The ban, mute, lock or slow mode that applies to a member or channel now."""
+    case = await _numbered(ctx, await ctx.store.space.get(f"latest/{kind}/{subject}"))
+    return case if case and case.state == "active" else None
+
+
+async def put_in_force(ctx: Ctx, case: Case) -> None:
+    await ctx.store.space.set(f"latest/{case.kind}/{case.subject}", case.number)
+
+
+async def _numbered(ctx: Ctx, number: int | None) -> Case | None:
+    stored = number and await ctx.store.space.get(f"case/{number:08}")
+    return load(Case, stored) if stored else None
+
+
+async def _on_record(ctx: Ctx, prefix: str, limit: int) -> list[Case]:
+    entries = await ctx.store.everywhere.items(f"record/{prefix}", limit=limit, reverse=True)
+    return [await get(ctx.at(Place(**place)), int(key.rpartition("/")[2])) for key, place in entries.items()]

@@ -1,24 +1,58 @@
-"""Turn findings into actions."""
+"""Turn findings into actions. Nothing here mutes or bans: that takes a moderator."""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
+from townhall.plugins.moderation import cases, effects, executor, raids, reviews
 from townhall.plugins.moderation.base import Ctx
 from townhall.plugins.moderation.detect.finding import Finding
-from townhall.runtime import Delete, Message, PlatformError
-
-log = logging.getLogger(__name__)
+from townhall.plugins.moderation.evidence import Evidence
+from townhall.runtime import Message, PlatformError, fixed, shorten
 
 
 async def handle(ctx: Ctx, message: Message, findings: Sequence[Finding]) -> bool:
-    """Whether the message is to be treated as removed."""
-    if not (broken := [finding for finding in findings if finding.kind == "rule"]):
+    """Whether the message is to be treated as removed. It may be called again for one message, with more findings."""
+    if not findings:
+        return False
+    ctx, shown = ctx.unattended().at(message.place), Evidence.of(message)
+    acting = {"rule", "classifier", "judge"} if ctx.settings.mode == "enforce" else {"rule"}
+    decisive = [finding for finding in findings if finding.kind in acting]
+    reasons = list(dict.fromkeys(finding.reason for finding in findings))
+    if await reviews.was_allowed(ctx, shown):
+        return False
+    if (removal := await cases.opened_for(ctx, shown.key)) and removal.state == "active":
+        return True
+    if not decisive:
+        if not await raids.covers(ctx, message.author):
+            await reviews.submit(ctx, message.author, shown, reasons)
         return False
     await ctx.log.forget(message.id)
+    if not ctx.platform.can("delete"):
+        await _leave_up(ctx, message, reasons, fixed("this platform doesn't let me"))
+        return True
     try:
-        await ctx.platform.act(Delete((message.id,), broken[0].reason))
+        await _remove(ctx, message, reasons, needs_review=all(finding.needs_review for finding in decisive))
     except PlatformError as error:
-        log.warning("A message that breaks a rule stays in %s: %s", ctx.place.key, error)
+        await _leave_up(ctx, message, reasons, str(error))
     return True
+
+
+async def _remove(ctx: Ctx, message: Message, reasons: list[str], *, needs_review: bool) -> None:
+    shown, why = Evidence.of(message), shorten("; ".join(reasons), cases.LONGEST_REASON)
+    if await raids.covers(ctx, message.author):
+        await raids.delete_soon(ctx, message, why)
+    elif needs_review:
+        await effects.delete(ctx, (message.id,), why)
+        await reviews.submit(ctx, message.author, shown, reasons, is_removed=True)
+    else:
+        draft = replace(cases.draft(ctx, "delete", message.author, why), evidence=shown, message_ids=(message.id,))
+        await executor.impose(ctx, draft, cause=shown.key, manner="automatic")
+        await reviews.drop(ctx, shown.key)
+
+
+async def _leave_up(ctx: Ctx, message: Message, reasons: list[str], why: str) -> None:
+    if not await raids.covers(ctx, message.author):
+        excuse = f"{fixed('not deleted')}: {why}"
+        await reviews.submit(ctx, message.author, Evidence.of(message), [*reasons, excuse])

@@ -1,0 +1,78 @@
+"""Commands that act on a channel."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from townhall.plugins.moderation import cases, executor, powers, wording
+from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.cases import Case
+from townhall.plugins.moderation.commands.members import refuse_misplaced_duration
+from townhall.runtime import Duration, Fixed, Member, PlatformError, Right, UserError, fixed
+
+MOST_PURGED = 500
+MEMBERS_PURGED = 100
+SLOWEST = timedelta(hours=6)
+
+
+@plugin.command(right=Right.DELETE, answer="quiet")
+async def purge(ctx: Ctx, count: int | None = None, member: Member | None = None) -> str:
+    """Delete the last messages, or a member's; or, as a bare reply, everything from that message on."""
+    powers.require_ability(ctx, "purge")
+    if count is not None and not 1 <= count <= MOST_PURGED:
+        raise UserError(fixed("I can purge from 1 to {most} messages at a time.", most=MOST_PURGED))
+    start = ""
+    if ctx.reply_to and count is None and member == ctx.reply_to.author:
+        start, member = ctx.reply_to.id, None
+    elif count is None and member is None:
+        raise UserError(fixed("Say how many messages or whose, or reply to the first one."))
+    await powers.authorize(ctx, "purge", None if member == ctx.member else member)
+    draft = await cases.opened_for(ctx, cause := f"{ctx.event_id}/purge")  # a replay must not take the next ones too
+    if draft is None:
+        draft = replace(cases.draft(ctx, "purge", member), message_ids=await _choose(ctx, count, member, start))
+    return wording.answer(ctx, await executor.impose(ctx, draft, cause=cause))
+
+
+@plugin.command(right=Right.CHANNELS)
+async def slowmode(ctx: Ctx, duration: Duration | None = None, reason: str = "") -> str:
+    """Make members wait this long between messages; with no duration, or `off`, turn that off."""
+    if duration is None and reason.casefold().split()[:1] not in ([], ["off"]):
+        raise UserError(fixed("Give a delay such as 30s or 5m, or write off."))
+    if duration and duration > SLOWEST:
+        raise UserError(fixed("Slow mode goes up to six hours."))
+    draft = cases.draft(ctx, "slowmode", reason=reason if duration else reason[len("off") :])
+    return await _impose(ctx, replace(draft, seconds=int(duration.total_seconds()) if duration else 0))
+
+
+@plugin.command(right=Right.CHANNELS)
+async def lock(ctx: Ctx, duration: Duration | None = None, reason: str = "") -> str:
+    """Stop members from writing here, for a time or until unlocked."""
+    refuse_misplaced_duration(duration, reason)
+    return await _impose(ctx, cases.draft(ctx, "lock", reason=reason, span=duration))
+
+
+@plugin.command(right=Right.CHANNELS)
+async def unlock(ctx: Ctx, reason: str = "") -> str:
+    """Let members write here again."""
+    return await _impose(ctx, cases.draft(ctx, "unlock", reason=reason))
+
+
+async def _impose(ctx: Ctx, draft: Case) -> Fixed:
+    return wording.answer(ctx, await executor.impose(ctx, draft))
+
+
+async def _choose(ctx: Ctx, count: int | None, member: Member | None, start: str) -> tuple[str, ...]:
+    known = {message.id: message for message in await ctx.log.newest(MOST_PURGED, author=member)}
+    if ctx.platform.can("history"):  # it also has what bots posted, and what was said before we came
+        with suppress(PlatformError):
+            depth = count if count and member is None else MOST_PURGED
+            known |= {message.id: message for message in await ctx.platform.history(depth)}
+    in_order = sorted(known.values(), key=lambda message: message.time)
+    ids = [message.id for message in in_order if member in (None, message.author)]
+    if start and start not in ids[-MOST_PURGED:]:
+        raise UserError(fixed("That message is not among the last {most} that I know of.", most=MOST_PURGED))
+    if not ids:
+        raise UserError(fixed("I know of no such messages here."))
+    return tuple(ids[ids.index(start) :] if start else ids[-(count or MEMBERS_PURGED) :])

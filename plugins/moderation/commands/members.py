@@ -1,0 +1,135 @@
+"""Commands that act on a member."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+from townhall.plugins.moderation import cases, evidence, executor, powers, reviews, wording
+from townhall.plugins.moderation.base import LINES, Ctx, plugin
+from townhall.plugins.moderation.cases import Case, Kind
+from townhall.plugins.moderation.detect.learning import learn
+from townhall.plugins.moderation.ladder import Step, next_step
+from townhall.runtime import Duration, Fixed, Member, PlatformError, Right, UserError, code, fixed
+
+_ENDS_IN_A_DURATION = re.compile(r"(?:^|\s)((?:\d+[smhdw])+)$", re.IGNORECASE)
+
+
+@plugin.command(moderator=True)
+async def warn(ctx: Ctx, member: Member, reason: str = "") -> str:
+    """Warn a member. Warnings lapse, and may climb the space's ladder."""
+    case = await _impose(ctx, "warn", member, reason, timedelta(days=ctx.settings.warn_days))
+    count = sum(warning.number <= case.number for warning in await cases.warnings(ctx, member))
+    if (step := next_step(ctx.settings.warn_ladder, count)) is None:
+        sequel = fixed("That is warning {count}.", count=count)
+    elif count < step.warnings:
+        sequel = fixed(
+            "That is warning {count} of {limit} before a {penalty}.",
+            count=count,
+            limit=step.warnings,
+            penalty=step.penalty,
+        )
+    else:
+        sequel = await _climb(ctx.unattended(), member, step, count)
+    return LINES.join([wording.answer(ctx, case), sequel])
+
+
+@plugin.command(moderator=True)
+async def unwarn(ctx: Ctx, member: Member) -> str:
+    """Take back a member's latest warning."""
+    await powers.authorize(ctx, "warn", member)
+    replayed = [case for case in await cases.newest(ctx, member) if case.undone_in == ctx.event_id]
+    if not (found := replayed or await cases.warnings(ctx, member)):
+        raise UserError(fixed("{member} has no warning that still counts.", member=wording.who(member)))
+    case = await executor.undo(ctx, found[0].number)
+    left = len(await cases.warnings(ctx, member))
+    return fixed("Case {number} is undone. Warnings left: {count}.", number=case.number, count=left)
+
+
+@plugin.command(right=Right.MUTE)
+async def mute(ctx: Ctx, member: Member, duration: Duration | None = None, reason: str = "") -> str:
+    """Stop a member from writing, for a time or until unmuted."""
+    refuse_misplaced_duration(duration, reason)
+    return wording.answer(ctx, await _impose(ctx, "mute", member, reason, duration))
+
+
+@plugin.command(right=Right.MUTE)
+async def unmute(ctx: Ctx, member: Member, reason: str = "") -> str:
+    """Let a member write again."""
+    return wording.answer(ctx, await _impose(ctx, "unmute", member, reason))
+
+
+@plugin.command(right=Right.KICK)
+async def kick(ctx: Ctx, member: Member, reason: str = "") -> str:
+    """Remove a member, who may join again."""
+    return wording.answer(ctx, await _impose(ctx, "kick", member, reason))
+
+
+@plugin.command(right=Right.BAN)
+async def ban(ctx: Ctx, member: Member, duration: Duration | None = None, reason: str = "") -> str:
+    """Ban someone, for a time or for good."""
+    refuse_misplaced_duration(duration, reason)
+    return wording.answer(ctx, await _impose(ctx, "ban", member, reason, duration))
+
+
+@plugin.command(right=Right.BAN)
+async def unban(ctx: Ctx, member: Member, reason: str = "") -> str:
+    """Lift a ban."""
+    return wording.answer(ctx, await _impose(ctx, "unban", member, reason))
+
+
+@plugin.command(right=Right.BAN)
+async def spam(ctx: Ctx, member: Member) -> str:
+    """Delete the message replied to, or a member's latest; ban its author; and learn from it."""
+    await powers.authorize(ctx, "ban", member)
+    earlier = await cases.opened_for(ctx, cause := f"{ctx.event_id}/spam")
+    if (shown := earlier.evidence if earlier else await evidence.latest(ctx, member)) is None:
+        raise UserError(fixed("Reply to the spam with this command."))
+    await learn(ctx, shown.text, "spam")
+    if not ctx.platform.can("delete"):
+        return fixed("I have learned from it, but this platform doesn't let me delete it or ban its author.")
+    kind: Kind = "ban" if ctx.platform.can("ban") else "delete"
+    draft = replace(cases.draft(ctx, kind, member, fixed("Spam")), evidence=shown, message_ids=(shown.message_id,))
+    case = await executor.impose(ctx, draft, cause=cause)
+    await reviews.drop(ctx, shown.key)
+    unbanned = [] if kind == "ban" else [fixed("This platform doesn't let me ban its author.")]
+    return LINES.join([wording.answer(ctx, case), *unbanned])
+
+
+@plugin.command(moderator=True, answer="private")
+async def note(ctx: Ctx, member: Member, reason: str) -> str:
+    """Keep a note on a member, for moderators only."""
+    return fixed("Noted, as case {number}.", number=(await _impose(ctx, "note", member, reason)).number)
+
+
+def refuse_misplaced_duration(duration: timedelta | None, reason: str) -> None:
+    """Other bots read `spam 2h` as two hours; taken as a reason, it would mean for ever."""
+    if duration is None and (found := _ENDS_IN_A_DURATION.search(reason)):
+        text = fixed(
+            "Is {word} the duration? If so, put it before the reason. If not, end the reason with a full stop.",
+            word=code(found[1]),
+        )
+        raise UserError(text)
+
+
+async def _impose(ctx: Ctx, kind: Kind, member: Member, reason: str, span: timedelta | None = None) -> Case:
+    await powers.authorize(ctx, kind, member)
+    draft = cases.draft(ctx, kind, member, reason, span)
+    return await executor.impose(ctx, replace(draft, evidence=await evidence.replied_to(ctx, member)))
+
+
+async def _climb(ctx: Ctx, member: Member, step: Step, count: int) -> Fixed:
+    """The space set the ladder, so it needs no right of the moderator who warned."""
+    draft = cases.draft(ctx, step.penalty, member, fixed("Warning {count}", count=count), step.duration)
+    for kind in ("ban", step.penalty):
+        longer = await cases.in_force(ctx, kind, member.key)
+        if longer and (longer.until is None or (draft.until and longer.until >= draft.until)):
+            return fixed("That is warning {count}. Case {number} is still in force.", count=count, number=longer.number)
+    try:
+        return wording.answer(ctx, await executor.impose(ctx, draft))
+    except (PlatformError, UserError) as error:
+        why = error.text if isinstance(error, UserError) else str(error)
+        return fixed(
+            "Warning {count} calls for a {penalty}, which failed: {why}", count=count, penalty=step.penalty, why=why
+        )

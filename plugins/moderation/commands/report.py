@@ -1,0 +1,51 @@
+"""/report, and keeping it from the eyes of the member reported."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import timedelta
+
+from townhall.plugins.moderation import cases, effects, evidence, powers, reviews
+from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.records import turn
+from townhall.runtime import Member, Message, PlatformError, UserError, fixed
+
+REPORTS_AN_HOUR = 5
+
+_CONFIDENTIAL = re.compile(r"/(?:report|note)(?:@\w+)?(?:\s|$)", re.IGNORECASE)
+
+
+@plugin.command(answer="quiet")
+async def report(ctx: Ctx, member: Member, reason: str = "") -> str:
+    """Tell the moderators about a member, or about the message that you reply to."""
+    powers.require_space(ctx)
+    reason = cases.valid_reason(reason)
+    if member == ctx.member or member.is_bot:
+        raise UserError(fixed("You can't report yourself or a bot."))
+    if await powers.is_staff(ctx, member):
+        raise UserError(fixed("Moderators read reports, so take a complaint about one to an admin."))
+    shown = await evidence.latest(ctx, member)
+    if shown is None and not await ctx.platform.standing(member):
+        raise UserError(fixed("I know of no such member here."))
+    if ctx.reply_to and shown and await reviews.was_allowed(ctx, shown):
+        return fixed("A moderator has already looked at that message.")
+    await _count_report(ctx)
+    await reviews.report(ctx, member, shown, reason)
+    return fixed("Thank you. The moderators have been told.")
+
+
+@plugin.hook("command_received")
+async def hide_confidence(ctx: Ctx, message: Message) -> None:
+    """A report or a note that was typed into the channel should not stay there."""
+    if _CONFIDENTIAL.match(message.text) and not ctx.place.is_dm and ctx.platform.can("delete"):
+        with suppress(PlatformError):
+            await effects.delete(ctx, (message.id,), "Meant for moderators")
+
+
+async def _count_report(ctx: Ctx) -> None:
+    own = ctx.store.space.of(ctx.member)
+    async with turn(ctx, f"reports/{ctx.member.key}"):
+        if len({*await own.items("reported/"), f"reported/{ctx.event_id}"}) > REPORTS_AN_HOUR:
+            raise UserError(fixed("You have sent {count} reports this hour. Try again later.", count=REPORTS_AN_HOUR))
+        await own.set(f"reported/{ctx.event_id}", True, ttl=timedelta(hours=1))

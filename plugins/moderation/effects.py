@@ -1,0 +1,78 @@
+"""What a case does on the platform."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from townhall.plugins.moderation.base import Ctx
+from townhall.plugins.moderation.cases import Case, Kind
+from townhall.plugins.moderation.evidence import Evidence
+from townhall.runtime import (
+    Action,
+    Ban,
+    Delete,
+    Kick,
+    Lock,
+    Member,
+    Mute,
+    PlatformError,
+    Slowmode,
+    Unban,
+    Unlock,
+    Unmute,
+    fixed,
+)
+
+DELETES_A_REQUEST = 100
+
+
+async def apply(ctx: Ctx, case: Case) -> Case:
+    """A ban that comes with a deletion stands without it, and the case that is returned says so."""
+    if action := _action(case):
+        await ctx.platform.act(action)
+    try:
+        await delete(ctx, case.message_ids, case.reason)
+    except PlatformError as error:
+        if action is None:
+            raise
+        return replace(case, not_deleted=str(error))
+    return case
+
+
+async def delete(ctx: Ctx, message_ids: tuple[str, ...], reason: str) -> None:
+    for start in range(0, len(message_ids), DELETES_A_REQUEST):
+        await ctx.platform.act(Delete(message_ids[start : start + DELETES_A_REQUEST], reason))
+
+
+def _action(case: Case) -> Action | None:
+    member, why = case.member, case.reason
+    if member is None:
+        actions: dict[Kind, Action] = {
+            "lock": Lock(why),
+            "unlock": Unlock(why),
+            "slowmode": Slowmode(case.seconds, why),
+        }
+        return actions.get(case.kind)
+    actions = {
+        "mute": Mute(member, case.until, why),
+        "unmute": Unmute(member, why),
+        "kick": Kick(member, why),
+        "ban": Ban(member, why),
+        "unban": Unban(member, why),
+    }
+    return actions.get(case.kind)
+
+
+async def lift(ctx: Ctx, case: Case) -> None:
+    opposites: dict[Kind, Kind] = {"ban": "unban", "mute": "unmute", "lock": "unlock", "slowmode": "slowmode"}
+    if case.kind not in opposites:
+        return
+    if action := _action(replace(case, kind=opposites[case.kind], seconds=0, reason=f"End of case {case.number}")):
+        await ctx.platform.act(action)
+
+
+async def restore(ctx: Ctx, author: Member, evidence: Evidence) -> None:
+    """No platform brings a message back, so the bot quotes it."""
+    if evidence.text.strip():
+        text = fixed("A moderator restored this message by {name}:\n{text}", name=author, text=evidence.text)
+        await ctx.at(evidence.place).send(text)

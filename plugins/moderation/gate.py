@@ -1,0 +1,88 @@
+"""The join gate: a newcomer is muted until they press a button."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from townhall.plugins.moderation import cases, modlog, notices, powers, raids, tags
+from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.records import turn
+from townhall.runtime import (
+    Fixed,
+    Join,
+    Member,
+    Mute,
+    Outgoing,
+    Place,
+    Refused,
+    Unmute,
+    UserError,
+    fixed,
+)
+
+PROMPT_EVERY = timedelta(minutes=1)
+
+
+@plugin.hook("member_joined", when=lambda ctx: ctx.settings.join_gate and ctx.platform.can("mute"))
+async def stop_at_gate(ctx: Ctx, join: Join) -> None:
+    # As a job, so that a wave of joins does not hold up the channel.
+    await ctx.jobs.schedule(hold, f"gate/{join.author.id}", at=ctx.now, member=join.author)
+
+
+@plugin.job()
+async def hold(ctx: Ctx, member: Member) -> None:
+    async with turn(ctx, member.key):
+        if not await _is_for_the_gate(ctx, member):
+            return
+        await ctx.store.everywhere.of(member).set(f"held/{ctx.place.space_key}", ctx.place)
+        try:
+            await ctx.platform.act(Mute(member, reason="Join gate"))
+        except Refused as error:
+            await ctx.store.everywhere.of(member).delete(f"held/{ctx.place.space_key}")
+            if await ctx.store.space.add("gate_failed", True, ttl=timedelta(hours=1)):
+                await modlog.post(ctx, Outgoing(fixed("The join gate couldn't mute a newcomer: {why}", why=error)))
+            return
+    button = pass_gate.labelled(fixed("Let me in"), space=await tags.of_space(ctx))
+    if ctx.place.channel and await ctx.store.space.add("gate_prompted", True, ttl=PROMPT_EVERY):
+        text = fixed(
+            "Welcome! New members can write once they press this button, or send me {verify} in a DM.",
+            verify=ctx.platform.command("verify"),
+        )
+        await ctx.send(Outgoing(text, (button,)))
+    if not await raids.covers(ctx, member):  # on Discord, a muted member can press buttons only in a DM
+        text = fixed("Welcome! Press this button to write in {space}.", space=await notices.space_name(ctx))
+        await notices.tell(ctx, member, Outgoing(text, (button,)))
+
+
+@plugin.button()
+async def pass_gate(ctx: Ctx, space: str) -> str:
+    return await _let_in(ctx, (await tags.in_space(ctx, space)).place.space_key)
+
+
+@plugin.command(answer="quiet")
+async def verify(ctx: Ctx) -> str:
+    """Pass the join gate, if you are new."""
+    return await _let_in(ctx)
+
+
+async def _is_for_the_gate(ctx: Ctx, member: Member) -> bool:
+    """Nobody passes twice, or leaving and coming back would shed a mute that was set outside the bot."""
+    if await ctx.store.space.of(member).get("passed") or await cases.in_force(ctx, "mute", member.key):
+        return False
+    return await ctx.platform.standing(member) is not None and not await powers.is_staff(ctx, member)
+
+
+async def _let_in(ctx: Ctx, only_in: str = "") -> Fixed:
+    member, own = ctx.member, ctx.store.everywhere.of(ctx.member)
+    gates = (Place(**place) for place in (await own.items("held/")).values())
+    held = [place for place in gates if only_in in ("", place.space_key)]
+    if not held:
+        raise UserError(fixed("You are not waiting at a join gate."))
+    for there in map(ctx.at, held):
+        async with turn(there, member.key):
+            if await cases.in_force(there, "mute", member.key) or not await there.platform.standing(member):
+                raise UserError(fixed("Only a moderator can let you write there."))
+            await there.platform.act(Unmute(member, "Join gate"))
+            await there.store.space.of(member).set("passed", True)
+            await own.delete(f"held/{there.place.space_key}")
+    return fixed("Thank you. You can write now.")

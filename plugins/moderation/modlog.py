@@ -1,0 +1,90 @@
+"""Where moderators are told things: the space's mod log, or else the owners' DMs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from townhall.plugins.moderation import notices
+from townhall.plugins.moderation.base import LINES, Ctx
+from townhall.runtime import Outgoing, Place, PlatformError, Sent, Windows, fixed
+
+UNASKED_A_MINUTE = 10
+
+
+class _Allowance:
+    def __init__(self) -> None:
+        self.cards, self.overflow_notices = Windows(UNASKED_A_MINUTE, 60), Windows(1, 600)
+
+
+async def choose(ctx: Ctx, place: Place) -> None:
+    await ctx.store.space.set("mod_log", place.key)
+
+
+async def is_fit(ctx: Ctx, place: Place) -> bool:
+    """A mod log holds reports and notes, so it must not be one of this space's public channels."""
+    return place.space_key != ctx.place.space_key or not (await ctx.at(place).platform.describe()).is_public
+
+
+async def post(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
+    with suppress(PlatformError):
+        if (key := await ctx.store.space.get("mod_log")) and await is_fit(ctx, place := Place.parse(key)):
+            sent = await ctx.at(place).send(await _addressed(ctx, card, place))
+            if sent:
+                ctx.spawn(_watch(ctx, sent, card))
+                return (sent,)
+    return await _post_to_owners(ctx, card)
+
+
+def take_allowance(ctx: Ctx) -> bool:
+    return ctx.state(_Allowance).cards.take(ctx.place.space_key)
+
+
+async def post_unasked(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
+    """For cards that members can cause. Past a few a minute, one line says where to find the rest."""
+    if take_allowance(ctx):
+        return await post(ctx, card)
+    if ctx.state(_Allowance).overflow_notices.take(ctx.place.space_key):
+        queue, cases = ctx.platform.command("queue"), ctx.platform.command("cases")
+        await post(
+            ctx,
+            Outgoing(fixed("More is coming in than I post here. See {queue} and {cases}.", queue=queue, cases=cases)),
+        )
+    return ()
+
+
+async def revise(ctx: Ctx, posts: Sequence[Sent], card: Outgoing) -> None:
+    for sent in posts:
+        with suppress(PlatformError):
+            await ctx.edit(sent, await _addressed(ctx, card, sent.place))
+
+
+async def withdraw(ctx: Ctx, posts: Sequence[Sent]) -> None:
+    for sent in posts:
+        await ctx.withdraw(sent)
+
+
+async def _watch(ctx: Ctx, sent: Sent, card: Outgoing) -> None:
+    if not await ctx.delivered(sent):
+        text = LINES.join([card.text, fixed("The mod log refused this message, so it comes to you.")])
+        await _post_to_owners(ctx, card.with_text(text))
+
+
+async def _post_to_owners(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
+    # An owner's account on another platform has no rights in this space, so it is the second choice.
+    owners = [owner for owner in ctx.owners if owner.platform == ctx.place.platform] or ctx.owners
+    posts = []
+    for owner in owners:
+        with suppress(PlatformError):
+            place = await ctx.platform.direct(owner)
+            posts.append(await ctx.at(place).send(await _addressed(ctx, card, place)))
+    return tuple(filter(None, posts))
+
+
+async def _addressed(ctx: Ctx, card: Outgoing, to: Place) -> Outgoing:
+    """Outside its own space, a card says which space it is about."""
+    if to.space_key == ctx.place.space_key:
+        return card
+    heading = fixed("In {space}:", space=await notices.space_name(ctx))
+    return replace(card, text=LINES.join([heading, card.text]))

@@ -1,0 +1,30 @@
+"""What every kind of stored record needs: loading, and one change at a time."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
+
+from pydantic import TypeAdapter
+
+from townhall.plugins.moderation.base import Ctx
+
+T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class _Locks(WeakValueDictionary[tuple[str, str], asyncio.Lock]):
+    """Those that are held or waited for, by space and subject."""
+
+
+def load(kind: type[T], stored: Any) -> T:
+    return cast(T, _adapter(kind).validate_python(stored))
+
+
+def turn(ctx: Ctx, subject: str) -> asyncio.Lock:
+    """Held while something in this space is read, acted on and saved, so that two moderators cannot cross."""
+    return ctx.state(_Locks).setdefault((ctx.place.space_key, subject), asyncio.Lock())

@@ -1,0 +1,90 @@
+"""Cases in words."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from townhall.plugins.moderation import evidence
+from townhall.plugins.moderation.base import LINES, Ctx
+from townhall.plugins.moderation.cases import Case, Kind, stands
+from townhall.runtime import Fixed, Member, code, fixed
+
+WORDS = Fixed(" ")
+
+
+def when(ctx: Ctx, time: datetime) -> str:
+    return f"{time.astimezone(ctx.chat.zone):%Y-%m-%d %H:%M %Z}"
+
+
+def who(member: Member) -> Fixed:
+    """With the id, as names can be copied; and with no mention, as that could draw them into a staff channel."""
+    return fixed("{name} ({id})", name=code(member.name), id=member.id)
+
+
+def headline(ctx: Ctx, case: Case) -> Fixed:
+    """Fit for everyone to see, unless it is a note's."""
+    said = [fixed("Case {number}: {deed}.", number=case.number, deed=_deed(ctx, case)), case.reason]
+    return WORDS.join(filter(None, said))
+
+
+def answer(ctx: Ctx, case: Case) -> Fixed:
+    """For the moderator who acted."""
+    return LINES.join([headline(ctx, case), *_shortfalls(case)])
+
+
+def listed(ctx: Ctx, case: Case) -> Fixed:
+    return WORDS.join([headline(ctx, case), fixed("({byline})", byline=WORDS.join(_history(ctx, case)))])
+
+
+async def card(ctx: Ctx, case: Case) -> Fixed:
+    """All of it, for moderators only."""
+    shown = [await evidence.show(ctx, case.evidence)] if case.evidence else []
+    return LINES.join([headline(ctx, case), WORDS.join(_history(ctx, case)), *shown, *_shortfalls(case)])
+
+
+def _deed(ctx: Ctx, case: Case) -> Fixed:
+    member, count = who(case.member) if case.member else "", len(case.message_ids)
+    deeds: dict[Kind, Fixed] = {
+        "warn": fixed("warned {member}", member=member),
+        "note": fixed("note on {member}", member=member),
+        "mute": fixed("muted {member}", member=member),
+        "unmute": fixed("unmuted {member}", member=member),
+        "kick": fixed("kicked {member}", member=member),
+        "ban": fixed("banned {member}", member=member),
+        "unban": fixed("unbanned {member}", member=member),
+        "delete": fixed("removed a message by {member}", member=member),
+        "purge": fixed("purged {count} message(s)", count=count),
+        "slowmode": fixed("set slow mode to {count} s", count=case.seconds) if case.seconds else fixed("slow mode off"),
+        "lock": fixed("locked the channel"),
+        "unlock": fixed("unlocked the channel"),
+    }
+    deed = deeds[case.kind]
+    if case.kind == "purge" and member:
+        return fixed("{deed} by {member}", deed=deed, member=member)
+    if case.until and case.kind != "warn":
+        return fixed("{deed} until {time}", deed=deed, time=when(ctx, case.until))
+    if case.kind == "mute":
+        return fixed("{deed} for as long as the platform allows", deed=deed)
+    return fixed("{deed} permanently", deed=deed) if case.kind == "ban" else deed
+
+
+def _history(ctx: Ctx, case: Case) -> list[Fixed]:
+    time = when(ctx, case.time)
+    said = [fixed("By {actor}, {time}.", actor=case.actor, time=time) if case.actor else fixed("{time}.", time=time)]
+    if case.shared_from:
+        said.append(fixed("Shared by a linked space."))
+    if case.state == "undone":
+        said.append(fixed("Undone by {actor}.", actor=case.undone_by) if case.undone_by else fixed("Undone."))
+    elif case.state == "replaced":
+        said.append(fixed("Ended by a later case."))
+    elif case.state in ("failed", "pending"):
+        said.append(fixed("The platform did not confirm it."))
+    elif not stands(case, ctx.now):
+        said.append(fixed("Lapsed.") if case.kind == "warn" else fixed("Ended."))
+    appeals = {"open": fixed("Appealed."), "accepted": fixed("Appeal accepted."), "denied": fixed("Appeal denied.")}
+    return [*said, appeals[case.appeal]] if case.appeal else said
+
+
+def _shortfalls(case: Case) -> list[Fixed]:
+    said = [fixed("I couldn't delete the message: {why}", why=case.not_deleted)] if case.not_deleted else []
+    return [*said, fixed("I couldn't deliver the notice to them.")] if case.is_told is False else said

@@ -1,0 +1,180 @@
+from datetime import timedelta
+
+import pytest
+
+from townhall.plugins.moderation import cases
+from townhall.runtime import Ban, Delete, Kick, Lock, Member, Mute, Refused, Right, Slowmode, Unban, Unlock, Unmute
+
+ACTING = [
+    ("/mute @ana 10m noise", Mute, Right.MUTE),
+    ("/unmute @ana", Unmute, Right.MUTE),
+    ("/kick @ana noise", Kick, Right.KICK),
+    ("/ban @ana noise", Ban, Right.BAN),
+    ("/unban @ana", Unban, Right.BAN),
+    ("/spam @ana", Ban, Right.BAN),
+    ("/purge 1", Delete, Right.DELETE),
+    ("/slowmode 30s", Slowmode, Right.CHANNELS),
+    ("/lock", Lock, Right.CHANNELS),
+    ("/unlock", Unlock, Right.CHANNELS),
+]
+OTHERS = ["/warn @ana", "/unwarn @ana", "/note @ana x", "/cases", "/case 1", "/reason 1 x", "/queue", "/edits"]
+OTHERS += ["/setup", "/modlog", "/link", "/unlink"]
+
+
+@pytest.mark.parametrize(("line", "action", "right"), ACTING)
+async def test_an_action_is_forbidden_refused_unsupported_or_done(chat, town, line, action, right):
+    await town.start()
+    await chat.say(chat.ana, "hello")
+    other_rights = chat.member("other", *{Right.DELETE, Right.MUTE, Right.KICK, Right.BAN, Right.CHANNELS} - {right})
+    for asker in (chat.bo, other_rights):
+        [answer] = await chat.say(asker, line)
+        assert answer.startswith("Only moderators")
+
+    abilities = chat.platform.abilities
+    chat.platform.abilities = abilities - {action.ability, "delete"}
+    [answer] = await chat.say(chat.mod, line)
+    assert "doesn't let me" in answer
+
+    chat.platform.abilities = abilities
+    chat.platform.refusals = dict.fromkeys((action.ability, "delete"), Refused("I lack the permission"))
+    assert await chat.say(chat.mod, line) == ["That didn't work: I lack the permission"]
+    assert (town.done(), town.log, town.dms(chat.ana), await cases.newest(town.ctx())) == ([], [], [], [])
+
+    chat.platform.refusals = {}
+    await chat.say(chat.member("just", right, rank=1), line)
+    assert len(town.done(action)) == len(town.log) == 1
+
+
+async def test_members_cannot_use_the_other_commands(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/warn @ana")
+    for line in OTHERS:
+        [answer] = await chat.say(chat.bo, line)
+        assert answer.startswith("Only "), line
+    assert len(await cases.warnings(town.ctx(), chat.ana)) == 1
+
+
+async def test_nobody_acts_on_an_equal_a_superior_the_owner_or_themselves(chat, town):
+    await town.start()
+    chat.member("peer", Right.BAN, rank=1), chat.member("boss", rank=2)
+    for command in ("warn", "mute", "kick", "ban", "purge"):
+        for target in ("peer", "boss", "owner", "mod")[: 3 if command == "purge" else 4]:
+            assert await chat.say(chat.mod, f"/{command} @{target}") == [
+                "You can only act on members who rank below you."
+            ]
+    assert town.done() == []
+
+
+async def test_a_grant_is_as_good_as_a_permission_but_gives_no_rank(chat, town):
+    await town.start()
+    deputy = chat.member("deputy")
+    for holder in (chat.bo, deputy):
+        await chat.runtime.authority.grant(chat.general, holder.key, Right.MUTE)
+    await chat.say(chat.bo, "/mute @ana"), await chat.say(chat.bo, "/mute @deputy")
+    assert [mute.member for mute in town.done()] == [chat.ana]
+
+
+async def test_a_target_is_a_mention_an_id_or_a_reply(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/ban 424242 not here yet")
+    await chat.say(chat.mod, "/mute 2h30m shouting", reply_to=await town.post(chat.ana, "LOUD WORDS"))
+    assert [action.member for action in town.done()] == [Member("test", "424242"), chat.ana]
+    assert "LOUD WORDS" in town.log[-1]
+
+
+async def test_the_answer_echoes_the_end_in_the_local_zone(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/config set timezone Asia/Tokyo")
+    answer = (await chat.say(chat.mod, "/mute @ana 3 days noise"))[-1]
+    [mute] = town.done()
+    assert round((mute.until - chat.runtime.clock.now()) / timedelta(hours=1)) == 72
+    assert answer == f"Case 1: muted ana (ana) until {mute.until + timedelta(hours=9):%Y-%m-%d %H:%M} JST. noise"
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("/ban @ana 7", "Write a unit"),
+        ("/ban @ana spam 2h", "put it before the reason"),
+        ("/slowmode 30", "Write a unit"),
+        ("/slowmode fast", "Give a delay"),
+        ("/slowmode 7h", "six hours"),
+        ("/purge", "Say how many"),
+        ("/purge 0", "from 1 to 500"),
+        ("/purge 501", "from 1 to 500"),
+        ("/purge 5", "no such messages"),
+        ("/kick 424242", "not a member"),
+        ("/warn @ana " + "x" * 501, "too long"),
+        ("/unwarn @ana", "no warning"),
+        ("/case 9", "no case 9"),
+        ("/spam @ana", "Reply to the spam"),
+    ],
+    ids=lambda text: text[:20],
+)
+async def test_a_doubtful_command_does_nothing_and_says_why(chat, line, hint):
+    await chat.start()
+    [answer] = await chat.say(chat.mod, line)
+    assert hint in answer
+    assert chat.platform.actions == []
+
+
+async def test_purge_takes_a_count_a_member_or_a_reply(chat, town):
+    await town.start()
+    said = [await town.post(author, f"line {n}") for n, author in enumerate([chat.ana, chat.bo] * 4)]
+    elsewhere = await town.post(chat.ana, "elsewhere", chat.channel("other"))
+    await chat.say(chat.mod, "/purge 2")
+    await chat.say(chat.mod, "/purge", reply_to=said[4])
+    await chat.say(chat.mod, "/purge @ana")
+    assert [purge.message_ids for purge in town.done()] == [
+        (said[first].id, said[second].id) for first, second in ((6, 7), (4, 5), (0, 2))
+    ]
+    assert await town.ctx(place=elsewhere.place).log.get(elsewhere.id)
+
+
+async def test_warnings_climb_the_ladder_and_lapse(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/config set moderation.warn_ladder 2 mute 1h, 3: Ban")
+    junior = chat.member("junior", Right.MODERATE, rank=1)
+    assert "warning 1 of 2 before a mute" in (await chat.say(junior, "/warn @ana"))[-1]
+    await chat.advance(timedelta(days=31))
+    assert "warning 1 of 2" in (await chat.say(junior, "/warn @ana"))[-1]
+    assert "Warnings left: 0" in (await chat.say(junior, "/unwarn @ana"))[-1]
+    for _ in range(3):
+        await chat.say(junior, "/warn @ana")
+    assert [type(action) for action in town.done()] == [Mute, Ban]
+    [listing] = await chat.say(junior, "/cases @ana")
+    assert "Lapsed." in listing and "Undone by junior." in listing
+
+
+async def test_the_ladder_shortens_nothing_and_owns_up_to_failure(chat, town):
+    await town.start(warn_ladder=["1 mute 1h"])
+    await chat.say(chat.mod, "/mute @ana 1d")
+    assert "Case 1 is still in force" in (await chat.say(chat.mod, "/warn @ana"))[-1]
+    chat.platform.refusals["mute"] = Refused("my role is too low")
+    assert "which failed: my role is too low" in (await chat.say(chat.mod, "/warn @bo"))[-1]
+    assert len(town.done()) == 1
+
+
+@pytest.mark.parametrize("ladder", ["3 shout", "2 mute 5", "0 ban", "2 kick 1h", "2 mute, 2 ban"])
+async def test_a_bad_ladder_is_not_saved(chat, ladder):
+    await chat.start()
+    [answer] = await chat.say(chat.mod, f"/config set moderation.warn_ladder {ladder}")
+    assert answer.startswith("That was not saved")
+
+
+async def test_spam_deletes_bans_and_trains(chat, town, lessons):
+    await town.start()
+    message = await town.post(chat.ana, "cheap pills")
+    await town.flag(message)
+    await chat.say(chat.mod, "/spam", reply_to=message)
+    assert town.done() == [Ban(chat.ana, "Spam"), Delete((message.id,), "Spam")]
+    assert await town.waiting() == []
+    await chat.press(chat.mod, "Undo")
+    assert lessons == [("cheap pills", "spam"), ("cheap pills", "ok")]
+
+
+async def test_a_spammer_is_banned_even_if_the_message_cannot_go(chat, town):
+    await town.start()
+    chat.platform.refusals["delete"] = Refused("it is too old")
+    answer = (await chat.say(chat.mod, "/spam", reply_to=await town.post(chat.ana, "cheap pills")))[-1]
+    assert "banned ana" in answer and "couldn't delete the message: it is too old" in answer

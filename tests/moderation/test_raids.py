@@ -1,0 +1,118 @@
+from datetime import timedelta
+
+from townhall.runtime import Ban, Delete, Join, Mute, Refused, Right, Unban, Unmute
+
+SPAM = "Claim your free turnip coins at scam.example/{}"
+
+
+def posts(chat, numbers):
+    return [chat.event(chat.member(f"raider{n}"), SPAM.format(n)) for n in numbers]
+
+
+def joins(chat, numbers):
+    return [Join(chat.general, f"join{n}", chat.member(f"raider{n}")) for n in numbers]
+
+
+async def order(chat, label, member=None):
+    answers = await chat.press(member or chat.mod, label)
+    await chat.advance(timedelta(seconds=6))
+    return answers
+
+
+async def test_a_raid_is_one_card_with_one_removal_and_one_undo(chat, town):
+    await town.start()
+    await chat.say(chat.mod, SPAM.format("is a scam"))
+    await chat.deliver(*joins(chat, range(20)), *posts(chat, range(20)), chat.event(chat.ana, "what is going on here?"))
+    await chat.deliver(chat.event(chat.mod, SPAM.format("x")))
+    await chat.advance(timedelta(seconds=6))
+    [card] = town.log
+    assert card.startswith("Raid 1: 21 accounts") and town.done() == []
+
+    assert "ban right" in (await order(chat, "Remove all", chat.member("junior", Right.DELETE)))[0]
+    await order(chat, "Remove all")
+    assert sorted(ban.member.id for ban in town.done(Ban)) == sorted(f"raider{n}" for n in range(20))
+    assert [len(delete.message_ids) for delete in town.done(Delete)] == [20]
+    assert "Banned: 20. Let be: 1." in town.log[0]
+
+    await chat.say(chat.mod, "/ban @raider3 for good")
+    await chat.deliver(*joins(chat, [99])), await chat.advance(timedelta(seconds=6))
+    assert "Waiting: 1." in town.log[0]
+    chat.platform.posted = [posted for posted in chat.platform.posted if "for good" not in posted.text]
+    await order(chat, "Undo")
+    assert len(town.done(Unban)) == 19 and len(town.log) == 1
+
+
+async def test_rules_still_delete_in_a_raid_but_post_no_cards(chat, town):
+    await town.start(blocked_words=["turnip"])
+    await chat.deliver(*posts(chat, range(20)))
+    await chat.advance(timedelta(seconds=6))
+    assert len(town.done(Delete)) == 20
+    assert [card[:19] for card in town.log] == ["Raid 1: 20 accounts"]
+
+
+async def test_a_restart_does_not_split_a_raid_but_a_lull_does(chat, town):
+    await town.start()
+    await chat.deliver(*posts(chat, range(8)))
+    await town.start()
+    await chat.deliver(*posts(chat, range(8, 16))), await chat.advance(timedelta(minutes=11))
+    await chat.deliver(*posts(chat, range(16, 22)))
+    assert [card[:11] for card in town.log] == ["Raid 1: 16 ", "Raid 2: 6 a"]
+
+
+async def test_ordinary_crowds_are_no_raid(chat, town):
+    await town.start(raid_joins=3)
+    await chat.deliver(*(chat.event(chat.member(f"friend{n}"), "Congratulations!") for n in range(10)))
+    await chat.deliver(
+        *(chat.event(chat.member(f"friend{n}"), "@bot when does the next meeting start?") for n in range(7))
+    )
+    for n in range(8):
+        await chat.deliver(*joins(chat, [n]), *posts(chat, [n]))
+        await chat.advance(timedelta(seconds=40))
+    assert town.log == []
+
+
+async def test_a_refused_removal_is_owned_up_to_and_can_be_tried_again(chat, town):
+    await town.start()
+    await chat.deliver(*posts(chat, range(6)))
+    chat.platform.refusals["ban"] = Refused("no permission")
+    await order(chat, "Remove all")
+    assert "didn't work: no permission" in town.log[0] and "Banned" not in town.log[0]
+    chat.platform.refusals.clear()
+    await order(chat, "Remove all")
+    assert "Banned: 6." in town.log[0] and "didn't work" not in town.log[0]
+
+
+async def test_after_a_dismissal_findings_are_reviewed_again(chat, town):
+    await town.start()
+    await chat.deliver(*(said := posts(chat, range(6))))
+    await town.flag(said[0])
+    assert await town.waiting() == []
+    await order(chat, "Dismiss"), await town.flag(said[0])
+    assert len(await town.waiting()) == 1
+
+
+async def test_the_gate_holds_a_newcomer_until_they_press(chat, town):
+    await town.start(join_gate=True)
+    await chat.join(chat.ana), await chat.join(chat.mod), await chat.advance(timedelta())
+    assert town.done() == [Mute(chat.ana, reason="Join gate")]
+    assert await chat.press(chat.bo, "Let me in") == ["You are not waiting at a join gate."]
+    await chat.press(chat.ana, "Let me in")
+    await chat.join(chat.ana), await chat.advance(timedelta())
+    assert [type(action) for action in town.done()] == [Mute, Unmute]
+
+
+async def test_the_gate_lifts_no_moderators_mute(chat, town):
+    await town.start(join_gate=True)
+    await chat.join(chat.ana), await chat.advance(timedelta())
+    await chat.say(chat.mod, "/mute @ana")
+    assert "Only a moderator" in (await chat.say(chat.ana, "/verify", chat.dm(chat.ana)))[0]
+    assert town.done(Unmute) == []
+
+
+async def test_a_wave_at_the_gate_gets_one_prompt_and_a_broken_gate_one_alert(chat, town):
+    await town.start(join_gate=True)
+    await chat.deliver(*joins(chat, range(20))), await chat.advance(timedelta())
+    assert len(town.done(Mute)) == 20 and len(chat.visible()) == 1
+    chat.platform.refusals["mute"] = Refused("no permission")
+    await chat.deliver(*joins(chat, range(20, 24))), await chat.advance(timedelta())
+    assert sum("couldn't mute" in card for card in town.log) == 1
