@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
@@ -22,6 +23,7 @@ Holder = Literal["bot", "space", "member"]
 Account = tuple[Holder, str]
 
 WARN_AT = 0.8
+_BOT: Account = ("bot", "")
 
 
 class OverBudget(ModelError):
@@ -47,6 +49,10 @@ class Reservation:
     """Its row in the ledger. A free call gets one only when it ends."""
 
 
+streaming: ContextVar[Reservation | None] = ContextVar("streaming", default=None)
+"""The call whose stream is being handled here. It cannot end while a call made from there waits for room."""
+
+
 def span(period: Period, now: datetime) -> tuple[datetime, datetime]:
     """The start and end of the day or month that holds `now`."""
     start = now.replace(hour=0, minute=0, second=0, microsecond=0)
@@ -57,7 +63,7 @@ def span(period: Period, now: datetime) -> tuple[datetime, datetime]:
 
 def _accounts(space: str, member: str) -> tuple[Account, ...]:
     named: tuple[Account, ...] = (("space", space), ("member", member))
-    return (("bot", ""), *(account for account in named if account[1]))
+    return (_BOT, *(account for account in named if account[1]))
 
 
 class Budget:
@@ -88,7 +94,7 @@ class Budget:
             return Reservation(payer, model, 0)
         while True:
             await self._turn_the_day()
-            if min(self._room(payer)) > 0:
+            if min(self._room(payer)) > 0 or streaming.get() in self._running.get(_BOT, ()):
                 return await self._open(Reservation(payer, model, usd))
             await self._settled.wait()
 
@@ -172,7 +178,7 @@ class Budget:
             if today == self._today:
                 return
             # Running calls are left out of the reading, since they add themselves when they end.
-            running = [held.entry for held in self._running.get(("bot", ""), ()) if held.entry is not None]
+            running = [held.entry for held in self._running.get(_BOT, ()) if held.entry is not None]
             self._today, self._spent = None, {period: defaultdict(float) for period in self.caps}
             readings = await self._db.read_many(*(ledger.totals(*span(each, now), running) for each in self._spent))
             for totals, rows in zip(self._spent.values(), readings, strict=True):

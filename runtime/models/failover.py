@@ -76,8 +76,8 @@ class Failover:
             result = await attempt(key.provider, model)
         except ModelError as error:
             label = model if len(ring.keys) == 1 else f"{model} (key {ring.keys.index(key) + 1})"
-            if error.kind not in FINAL:
-                log.warning("%s failed (%s): %s", label, error.kind, error)
+            is_routine = error.kind in FINAL or error.kind == "unavailable"  # the caller says what these mean
+            log.log(logging.DEBUG if is_routine else logging.WARNING, "%s failed (%s): %s", label, error.kind, error)
             if key.failed(name, error, self._clock.time()) and error.kind in ("auth", "billing"):
                 self._on_bad_key(label, error)
             raise

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from townhall.runtime.errors import SetupError
-from townhall.runtime.models.budget import Budget
+from townhall.runtime.models.budget import Budget, streaming
 from townhall.runtime.models.config import Price
 from townhall.runtime.models.failover import Failover
 from townhall.runtime.models.keys import Key
@@ -87,7 +87,7 @@ class Models:
 
     async def prepare(self, model: str) -> None:
         """Download what a role needs, if anything."""
-        for each in self.chain(model):
+        for each in filter(self.has, self.chain(model)):
             await self.registry.provider(each).prepare(each.partition("/")[2])
 
     async def close(self) -> None:
@@ -168,7 +168,11 @@ class Models:
         async def count(delta: Delta) -> None:
             nonlocal written
             written += len(delta.text.encode())
-            await on_delta(delta)
+            outer = streaming.set(reservation)
+            try:
+                await on_delta(delta)
+            finally:
+                streaming.reset(outer)
 
         tariff = await self._prices.of(model, is_free=provider.is_free)
         reservation = await self.budget.reserve(payer, model, tariff.most(prompt, request.max_tokens))

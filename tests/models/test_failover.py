@@ -4,6 +4,7 @@ import pytest
 
 from tests.loopback.anthropic import Refusal
 from townhall.runtime import ModelError, ModelRequest, Turn
+from townhall.runtime.models import anthropic as provider
 from townhall.runtime.models.keys import HOUR, MINUTE, Key
 from townhall.runtime.models.types import Payer
 
@@ -152,6 +153,16 @@ async def test_a_server_that_is_down_costs_nothing(layer, openai):
     with pytest.raises(ModelError) as caught:
         await model.call("Hi")
     assert (caught.value.kind, await layer.spent()) == ("server", 0)
+
+
+async def test_a_silent_server_moves_on_to_the_next_key_and_cools_none(layer, anthropic, two_keys, monkeypatch):
+    monkeypatch.setattr(provider, "SILENCE_SECONDS", 0.3)
+    model = await layer.start(two_keys)
+    anthropic.latency = 60
+    with pytest.raises(ModelError) as caught:
+        await model.call("Hi")
+    assert (caught.value.kind, tried(anthropic)) == ("timeout", ["one", "two", "one", "two"])
+    assert layer.models.problem(SONNET) is None
 
 
 async def test_an_abort_tries_nothing_else(layer, anthropic, two_keys):

@@ -36,6 +36,8 @@ async def test_the_chat_model_loads_when_asked_streams_stops_and_refuses_what_it
     assert layer.registry.provider(SMALL["chat"])._engines == {}
 
     async def collect(delta):
+        if not pieces:
+            await model.call("Hi", max_tokens=1)  # as a hook on a streamed block might
         pieces.append(delta.text)
 
     long_ago = (Turn.user("la " * 9000), Turn.assistant("Yes."))

@@ -1,10 +1,11 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
 from townhall.bot.testing.model import ScriptedModels
-from townhall.runtime import Alias, Capability, Factory, ModelError, PluginError, Provider, SetupError
+from townhall.runtime import Alias, Capability, Factory, ModelError, Plugin, PluginError, Provider, SetupError
 from townhall.runtime.models.registry import Incapable, NoDefault, UnknownCapability, UnknownModel
 
 
@@ -141,6 +142,21 @@ async def test_a_role_that_cannot_work_stops_the_start(layer, chat, message):
         await layer.start(extra={"crier": Crier()}, models={"chat": chat})
 
 
+async def test_a_plugin_adds_a_provider_and_its_needs_are_checked_before_any_init(chat):
+    plugin, heard = Plugin("crier", provides=[SHOUT], requires=["shout"]), []
+    plugin.provider("crier")(lambda ctx: Crier())
+
+    @plugin.init
+    async def ask(ctx):
+        heard.append(await ctx.model.execute(SHOUT, "hi"))
+
+    with pytest.raises(SetupError, match="painter requires the capability image_generation"):
+        await chat.start(plugin, Plugin("painter", requires=["image_generation"]))
+    assert heard == []
+    await chat.start(plugin)
+    assert heard == ["first: HI"]
+
+
 async def test_models_list_shows_roles_prices_health_and_capabilities(anthropic, townhall):
     anthropic.bad_keys["key-one"] = 401
     shown = await townhall("models", "list", env=anthropic.env)
@@ -148,3 +164,11 @@ async def test_models_list_shows_roles_prices_health_and_capabilities(anthropic,
     assert "chat anthropic/claude-sonnet-5-6 $2 in, $10 out /Mtok failing (auth)" in rows
     assert "pdf chat anthropic/claude-sonnet-5-6, anthropic/claude-haiku-5-5" in rows
     assert anthropic.requests == []
+
+
+async def test_the_example_in_the_docs_runs(chat, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+    (file := tmp_path / "headlines.py").write_text(page.split("```python")[1].split("```")[0])
+    await chat.start(config={"plugin_files": [file]})
+    chat.model.will_say("Hall reopens")
+    assert await chat.say(chat.ana, "/headline The hall opens again on Monday") == ["Hall reopens"]

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from townhall.runtime.models.local import espeak
 from townhall.runtime.models.local.files import folder_of, prepare_apart
@@ -79,8 +79,29 @@ class LocalProvider(Provider):
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
-        async with self._engine(model) as llama:
-            return await _stream(llama, model, request, on_delta)
+        """The model writes on while `on_delta` works, which may well be waiting for this same model."""
+        loop, stop = asyncio.get_running_loop(), threading.Event()
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+
+        def emit(piece: str) -> bool:
+            if piece and not stop.is_set():
+                loop.call_soon_threadsafe(pieces.put_nowait, piece)
+            return stop.is_set()
+
+        async def write() -> ModelResult:
+            async with self._engine(model) as llama:
+                return await asyncio.to_thread(cast("Llama", llama).generate, model, request, emit)
+
+        writing = asyncio.create_task(write())
+        writing.add_done_callback(lambda _: pieces.put_nowait(None))
+        try:
+            while (piece := await pieces.get()) is not None:
+                if on_delta:
+                    await on_delta(Delta("text", piece))
+            return await writing
+        finally:
+            stop.set()
+            writing.cancel()
 
     async def classify(self, model: str, texts: Sequence[str]) -> list[dict[str, float]]:
         async with self._engine(model) as classifier:
@@ -131,21 +152,3 @@ class LocalProvider(Provider):
         return getattr(importlib.import_module(f"{__package__}.{module}"), name)(folder_of(model))
 
 
-async def _stream(llama: Llama, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
-    loop, stop = asyncio.get_running_loop(), threading.Event()
-    pieces: asyncio.Queue[str | None] = asyncio.Queue()
-
-    def emit(piece: str) -> bool:
-        if not stop.is_set():
-            loop.call_soon_threadsafe(pieces.put_nowait, piece)
-        return stop.is_set()
-
-    writing = loop.run_in_executor(None, llama.generate, model, request, emit)
-    writing.add_done_callback(lambda _: pieces.put_nowait(None))
-    try:
-        while (piece := await pieces.get()) is not None:
-            if on_delta:
-                await on_delta(Delta("text", piece))
-        return await writing
-    finally:
-        stop.set()
