@@ -150,5 +150,3 @@ class LocalProvider(Provider):
         """The import happens here too, in a thread, since it takes most of a second."""
         module, _, name = _ENGINES[self._specialities.get(model, "text")].partition(".")
         return getattr(importlib.import_module(f"{__package__}.{module}"), name)(folder_of(model))
-
-
