@@ -102,5 +102,7 @@ async def test_no_member_pays_and_a_spent_budget_floods_no_queue(chat, ruled):
 async def test_where_ambient_chat_is_private_an_admin_must_choose(chat, ruled):
     chat.platform.abilities -= {"ambient"}
     assert await ruled.post(HIRING) == [] and ruled.cases == []
+    await ruled.post("@bot hello")
+    assert ruled.cases and HIRING not in json.dumps(ruled.cases)
     await chat.say(chat.mod, "/config set moderation.read_ambient true")
     assert await ruled.post(HIRING) == ["judge"]

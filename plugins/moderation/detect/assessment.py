@@ -15,7 +15,6 @@ from townhall.plugins.moderation.detect.lessons import Label
 DOUBTFUL, FLAGGED, SURE = -1.5, 0.0, 4.0
 PLAINLY_TOXIC, SURE_IF_PLAINLY_TOXIC = 0.95, 2.0
 ALIKE, NEARLY_THE_SAME = 0.35, 0.8
-SAME = 0.95  # one changed word can make abuse of a harmless sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ def assess(text: str, scores: Scores | None, likeness: Mapping[Label, float]) ->
 
 
 def _by_scores(text: str, scores: Scores, like_ok: float) -> Assessment:
-    if like_ok >= SAME:
+    if like_ok == 1:  # nothing less clears abuse, which one added word can make of a harmless text
         return Assessment()
     is_foreign = not is_readable(undisguise(text))
     spam = scores.spam - 2 * SURE * max(0, like_ok - ALIKE) / (1 - ALIKE)

@@ -69,7 +69,8 @@ async def _hear(ctx: Ctx, waiting: list[Doubt]) -> None:
                 await asyncio.sleep(ctx.settings.judge_wait)
             doubts, waiting[:BATCH] = waiting[:BATCH], []
             judged = {doubt.message.id for doubt in doubts}
-            nearby = [message for message in await ctx.log.newest(NEARBY + BATCH) if message.id not in judged]
+            recent = await ctx.log.newest(NEARBY + BATCH) if reads_ambient(ctx) else []
+            nearby = [message for message in recent if message.id not in judged]
             judge = Judge(ctx, (await spaces.rulebook(ctx)).plain, nearby[-NEARBY:])
             for doubt, finding in zip(doubts, await judge.decide(doubts), strict=True):
                 if finding:
