@@ -49,7 +49,9 @@ async def main() -> None:
                     peak = max(peak, megabytes(bot))
                     await asyncio.sleep(0.05)
             await talking
-            print(f"Resident MB, children included: {idle:.0f} at first, {peak:.0f} at most, {megabytes(bot):.0f} after")
+            print(
+                f"Resident MB, children included: {idle:.0f} at first, {peak:.0f} at most, {megabytes(bot):.0f} after"
+            )
 
 
 asyncio.run(main())

@@ -25,7 +25,7 @@ async def check_message(ctx: Ctx, message: Message) -> Cancel | None:
         return REMOVED
     stages = await _start_stages(ctx, message)
     # An answer waits only where the local stages could remove the question.
-    if stages and (message.is_addressed or ctx.chat.trigger == "always"):
+    if stages and ctx.settings.mode == "enforce" and (message.is_addressed or ctx.chat.trigger == "always"):
         done, _ = await asyncio.wait([stages], timeout=BACKLOG_SECONDS)
         return REMOVED if done and stages.result() else None
     return None
