@@ -74,6 +74,8 @@ class Answer(BaseModel, frozen=True):
     usage: Usage
     cost: float
     error: str | None
+    notes: tuple[str, ...]
+    """Warnings of tools that failed and, by `verbosity`, a line for each tool. They too have passed the gate."""
 
 
 class Townhall:
@@ -118,8 +120,6 @@ class Townhall:
         """Wait for a run's end, and for the chat to take what was sent there."""
         result = await run
         text, error = result.text, result.error
-        if isinstance(text, Fixed):  # a notice is read as it is printed, without Markdown's escapes
-            text = "\n".join(part.plain for part in render(text, PLAIN))
         if result.sent and not error:
             try:
                 async with asyncio.timeout(DELIVERY_SECONDS):
@@ -128,8 +128,8 @@ class Townhall:
                     text, error = f"{run.request.place.key} refused the answer. The log says why.", "undelivered"
             except TimeoutError:
                 text, error = "The answer is queued, but the platform has not taken it yet.", "undelivered"
-        text = self._runtime.secrets.redact(text)
-        return Answer(text=text, model=result.model, usage=result.usage, cost=result.cost, error=error)
+        text, notes = self._shown(text), tuple(map(self._shown, result.notes))
+        return Answer(text=text, model=result.model, usage=result.usage, cost=result.cost, error=error, notes=notes)
 
     async def reset(self, session: str, to: str | None = None) -> bool:
         """Stop a session's runs and forget it. False, with nothing forgotten, if a run will not end."""
@@ -137,6 +137,11 @@ class Townhall:
         if is_reset := await self._runtime.agent.reset(session_key(place, name)):
             await self._runtime.store(PLATFORM, place).delete(f"levels/{session}")
         return is_reset
+
+    def _shown(self, text: str) -> str:
+        if isinstance(text, Fixed):  # a notice is read as it is printed, without Markdown's escapes
+            text = "\n".join(part.plain for part in render(text, PLAIN))
+        return self._runtime.secrets.redact(text)
 
     def _where(self, session: str | None, to: str | None, user: str | None = None) -> tuple[Place, str]:
         """A session is a place of its own, so that nothing remembered in one shows in another."""

@@ -64,11 +64,7 @@ async def unremind(ctx: Ctx, number: int) -> str:
     return fixed("Reminder {number} is cancelled.", number=number)
 
 
-def _has_a_chat(ctx: Ctx) -> bool:
-    return ctx.platform.is_connected
-
-
-@plugin.tool(when=_has_a_chat)
+@plugin.tool(mutates=True, when=lambda ctx: ctx.platform.is_connected and ctx.origin.member is not None)
 async def reminder(ctx: Ctx, action: Literal["set", "list", "cancel"], when: str = "", text: str = "") -> str:
     """The asker's reminders. when: "in 2h", "tomorrow 9am", "every Fri 17:00". To cancel, text is its number."""
     if action == "set":

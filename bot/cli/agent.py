@@ -22,7 +22,7 @@ def register(cli: typer.Typer) -> None:
     def agent(
         text: Annotated[str, typer.Argument(help="What to ask; - reads it from standard input.")],
         session: Annotated[str | None, typer.Option(metavar="NAME", help="A conversation to go on with.")] = None,
-        as_json: Annotated[bool, typer.Option("--json", help="Print text, model, usage, cost and error.")] = False,
+        as_json: Annotated[bool, typer.Option("--json", help="Print text, model, usage and the rest as JSON.")] = False,
         model: Annotated[str, typer.Option(help="A role under [models], or a provider/id.")] = "",
         thinking: Annotated[str | None, typer.Option(metavar="LEVEL", help="The session keeps it.")] = None,
         verbosity: Annotated[str | None, typer.Option(metavar="LEVEL", help="off, on or full.")] = None,
@@ -47,8 +47,11 @@ def register(cli: typer.Typer) -> None:
         answer = launch(config, lambda settings, secrets: ask(settings, secrets, question))
         if as_json:
             typer.echo(answer.model_dump_json())
-        elif answer.text or answer.error:
-            typer.echo(_printable(answer.text or f"The run ended: {answer.error}."), err=bool(answer.error))
+        else:
+            for note in answer.notes:
+                typer.echo(_printable(note), err=True)
+            if answer.text or answer.error:
+                typer.echo(_printable(answer.text or f"The run ended: {answer.error}."), err=bool(answer.error))
         raise typer.Exit(1 if answer.error else 0)
 
 

@@ -8,6 +8,7 @@ from townhall.bot.http.server import application
 from townhall.runtime import Refused
 
 TOKEN = "gateway-token-for-tests"
+OPENING = "Fine words here. " * 30 + "Done.\n\nAnd\n"
 
 
 @pytest.fixture
@@ -32,7 +33,11 @@ async def ask(http, text="hello", **fields):
 
 
 async def events(http, run, **headers):
-    lines = (await (await http.get(f"{run}/events", headers=headers)).text()).splitlines()
+    return parse(await (await http.get(f"{run}/events", headers=headers)).text())
+
+
+def parse(stream):
+    lines = stream.splitlines()
     kinds = [line[7:] for line in lines if line.startswith("event: ")]
     return list(zip(kinds, (json.loads(line[6:]) for line in lines if line.startswith("data: ")), strict=True))
 
@@ -62,23 +67,47 @@ async def test_a_session_remembers_until_it_is_reset(chat, http):
     assert "Ana" not in chat.model.last_prompt
 
 
-async def test_the_stream_adds_up_to_the_answer_and_can_be_resumed(chat, http):
-    text = "\n\n".join(f"Paragraph {n}. " + "Words go here. " * 60 + "End." for n in range(3))
-    chat.model.will_say(text)
+async def stream_slowly(chat, http, ending):
+    """A run whose model writes its last line only once a first block has been streamed."""
+    seen, generate = asyncio.Event(), chat.models.generate
+
+    async def slowly(model, request, on_delta):
+        async def pause(delta):
+            if delta.text == ending:
+                await seen.wait()
+            await on_delta(delta)
+
+        return await generate(model, request, on_delta and pause)
+
+    chat.models.generate = slowly
+    chat.model.will_say(OPENING + ending)
     run = await start(http)
-    *blocks, (kind, end) = heard = await events(http, run)
-    assert (kind, end["text"]) == ("end", text)
-    assert len(blocks) > 1 and "".join(data["text"] for _, data in blocks) == text
+    response = await http.get(f"{run}/events")
+    first = await response.content.readuntil(b"\n\n")
+    seen.set()
+    return run, parse((first + await response.content.read()).decode())
+
+
+async def test_the_stream_adds_up_to_the_answer_and_can_be_resumed(chat, http):
+    run, heard = await stream_slowly(chat, http, "The end.")
+    *blocks, (kind, end) = heard
+    assert (kind, end["text"]) == ("end", OPENING + "The end.")
+    assert len(blocks) > 1 and "".join(data["text"] for _, data in blocks) == end["text"]
     assert await events(http, run, **{"Last-Event-ID": "1"}) == heard[1:]
 
 
 async def test_nothing_unchecked_is_streamed(chat, http):
-    chat.model.will_say("Fine words here. " * 60 + "\n\n" + "More fine words. " * 60 + "\n\nA turnip.")
-    run = await start(http)
-    heard = await events(http, run)
-    assert "turnip" not in json.dumps(heard)
+    run, heard = await stream_slowly(chat, http, "A turnip.")
+    assert [kind for kind, _ in heard][:2] == ["block", "withdrawn"] and "turnip" not in json.dumps(heard)
     assert heard[-1][1]["error"] == "held_back"
     assert "Fine" not in json.dumps(await events(http, run))
+
+
+async def test_verbosity_adds_a_note_for_each_tool(chat, http):
+    for verbosity, notes in [("off", 0), ("on", 1)]:
+        chat.model.will_call("reminder", action="list")
+        answer = await ask(http, to=chat.general.key, user="ana", verbosity=verbosity)
+        assert len(answer["notes"]) == notes
 
 
 async def test_waiting_stops_nothing_and_abort_does(chat, http):
