@@ -57,8 +57,8 @@ _UNREAD = (
     rf"\b(?:(?:next|last|this|every(?: other| \d+\w*)?) (?:days?|weeks?|weekend|months?|years?|{_WEEKDAY})"
     r"|the \d\d?(?:st|nd|rd|th)|in (?:\d+|an?) ?(?:days?|weeks?|months?))\b(?!['’])"
 )
-_UNREAD_AFTER = rf"(?i)(?:on )?{_UNREAD}|(?:until|except|starting)\b"
-_UNREAD_BEFORE = rf"(?i)(?:{_UNREAD}|\b(?:every|other|last|first|before|after|until|by))$"
+_UNREAD_AFTER = rf"(?i)(?:on )?{_UNREAD}|(?:until|except|starting (?:on|from|next|tomorrow|{_WEEKDAY}))\b"
+_UNREAD_BEFORE = rf"(?i)(?:{_UNREAD}|\b(?:every|other|last|first|before|after|until))$"
 _CRON_LINE = r"(?:cron )?[\"`]?((?:[\d*][\d*/,-]* +){2}(?:[\w*/,#-]+ +){2}[\w*/,#-]+)[\"`]?(?:\s+|$)"
 
 

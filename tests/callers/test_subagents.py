@@ -96,7 +96,9 @@ async def test_there_is_a_limit(chat):
 
 async def test_the_asker_pays(chat, worker):
     await worker.finish("Twelve.")
-    assert await chat.runtime.db.read("SELECT DISTINCT member FROM ledger WHERE model = 'scripted/chat'") == [("test:ana",)]
+    assert await chat.runtime.db.read("SELECT DISTINCT member FROM ledger WHERE model = 'scripted/chat'") == [
+        ("test:ana",)
+    ]
 
 
 async def test_a_restart_is_owned_up_to(chat, worker, monkeypatch):
