@@ -8,6 +8,7 @@ from typing import Literal
 
 from townhall.plugins.moderation import links, modlog, notices, powers
 from townhall.plugins.moderation.base import LINES, Ctx, plugin
+from townhall.plugins.moderation.detect import spaces
 from townhall.runtime import Fixed, Outgoing, Place, Right, UserError, code, fixed
 
 OFFER_KEPT = timedelta(minutes=15)
@@ -120,6 +121,7 @@ async def link_spaces(ctx: Ctx, key: str = "") -> str:
     if offered is None or (other := Place.parse(offered)).space_key == ctx.place.space_key:
         raise UserError(fixed("{key} is not a fresh key from another space.", key=code(key)))
     await links.join(ctx, other)
+    spaces.refresh(ctx)
     return fixed("Linked with {space}.", space=await notices.space_name(ctx.at(other)))
 
 
@@ -127,4 +129,5 @@ async def link_spaces(ctx: Ctx, key: str = "") -> str:
 async def unlink(ctx: Ctx) -> str:
     """Stop sharing bans, rules and training with other spaces."""
     await links.leave(ctx)
+    spaces.refresh(ctx)
     return fixed("This space is linked with no other. Bans that were shared stay.")
