@@ -80,9 +80,9 @@ async def revise(ctx: Ctx, number: int, change: Callable[[Incident], Incident]) 
     """Change an incident, and post its card or bring it up to date."""
     async with turn(ctx, f"raid/{number}"):
         incident = change(await get(ctx, number))
-        card = await _card(ctx, incident)
-        await modlog.revise(ctx, incident.posts, card)
-        incident = replace(incident, posts=incident.posts or await modlog.post(ctx, card))
+        shown = await card(ctx, incident)
+        await modlog.revise(ctx, incident.posts, shown)
+        incident = replace(incident, posts=incident.posts or await modlog.post(ctx, shown))
         await ctx.store.space.set(f"raid/{number:08}", incident, ttl=KEPT)
     return incident
 
@@ -187,7 +187,7 @@ async def _save(ctx: Ctx, incident: Incident, suspect: Suspect) -> None:
     await ctx.store.space.set(_key(incident, suspect), suspect, ttl=KEPT, about=suspect.member)
 
 
-async def _card(ctx: Ctx, incident: Incident) -> Outgoing:
+async def card(ctx: Ctx, incident: Incident) -> Outgoing:
     everyone = await suspects(ctx, incident.number)
     waiting, removed, spared = ([s for s in everyone if s.state == state] for state in ("waiting", "removed", "spared"))
     posts = [suspect.post for suspect in everyone if suspect.post]

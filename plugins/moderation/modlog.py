@@ -46,7 +46,7 @@ async def post_unasked(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
     if take_allowance(ctx):
         return await post(ctx, card)
     if ctx.state(_Allowance).overflow_notices.take(ctx.place.space_key):
-        queue, cases = ctx.platform.command("queue"), ctx.platform.command("cases")
+        queue, cases = ctx.platform.command("queue"), ctx.platform.command("case")
         await post(
             ctx,
             Outgoing(fixed("More is coming in than I post here. See {queue} and {cases}.", queue=queue, cases=cases)),

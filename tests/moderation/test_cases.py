@@ -53,7 +53,7 @@ async def test_notes_and_evidence_stay_out_of_a_public_answer(chat, town):
     chat.platform.abilities -= {"ephemeral"}
     await chat.say(chat.mod, "/note @ana watch-closely")
     await chat.say(chat.mod, "/warn rude", reply_to=await town.post(chat.ana, "the-insult"))
-    for line in ("/cases @ana", "/cases", "/case 1", "/case 2"):
+    for line in ("/cases @ana", "/case", "/case 1", "/case 2"):
         await chat.say(chat.mod, line)
     public = "\n".join(chat.visible())
     assert "rude" in public and not any(word in public for word in ("watch-closely", "the-insult", "note"))

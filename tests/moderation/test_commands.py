@@ -17,7 +17,7 @@ ACTING = [
     ("/lock", Lock, Right.CHANNELS),
     ("/unlock", Unlock, Right.CHANNELS),
 ]
-OTHERS = ["/warn @ana", "/unwarn @ana", "/note @ana x", "/cases", "/case 1", "/reason 1 x", "/queue", "/edits"]
+OTHERS = ["/warn @ana", "/unwarn @ana", "/note @ana x", "/cases @ana", "/case 1", "/reason 1 x", "/queue", "/edits"]
 OTHERS += ["/setup", "/modlog", "/link", "/unlink"]
 
 

@@ -11,14 +11,15 @@ RAIDERS = range(1000, 1300)
 
 async def test_a_raid_of_300_is_one_incident_while_questions_are_answered(stage):
     await stage.start()
-    question = stage.marker()
+    await stage.ask(9, MODERATOR, dm=True)  # on Telegram, a bot cannot write first
+    question, before = stage.marker(), len(stage.calls("send"))
     for user in RAIDERS:
         await stage.chat.say(1, user, f"Claim your {user} free coins now, before they are gone!")
         if user == 1150:
             await stage.chat.say(1, 2, f"what is going on? {question}", mention=True)
     await stage.settle()
     assert stage.copies(1, question) == 1
-    [alert] = [call.text for call in stage.calls("send") if question not in call.text]
+    [alert] = [call.text for call in stage.calls("send")[before:] if question not in call.text]
     assert "Raid 1" in alert
 
     ctx = stage.runtime.plugins.context("moderation", Origin(stage.chat.place(1), stage.member(MODERATOR)))

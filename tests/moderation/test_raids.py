@@ -87,6 +87,7 @@ async def test_after_a_dismissal_findings_are_reviewed_again(chat, town):
     await chat.deliver(*(said := posts(chat, range(6))))
     await town.flag(said[0])
     assert await town.waiting() == []
+    assert (await chat.say(chat.mod, "/queue"))[0].startswith("Raid 1")
     await order(chat, "Dismiss"), await town.flag(said[0])
     assert len(await town.waiting()) == 1
 

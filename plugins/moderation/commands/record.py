@@ -4,37 +4,34 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from townhall.plugins.moderation import appeals, cases, executor, powers, reviews, wording
+from townhall.plugins.moderation import appeals, cases, executor, incidents, powers, reviews, wording
 from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.records import turn
-from townhall.runtime import Member, Outgoing, fixed
+from townhall.runtime import Fixed, Member, Outgoing, fixed
 
 LISTED = 20
 OFFERED = 5
 
 
 @plugin.command("cases", moderator=True, answer="quiet")
-async def list_cases(ctx: Ctx, member: Member | None = None) -> str:
-    """List a member's cases, or the latest ones."""
+async def list_cases(ctx: Ctx, member: Member) -> str:
+    """List a member's cases."""
     powers.require_space(ctx)
     found = await cases.newest(ctx, member)
-    # Where this answer is public, notes go by DM, and nothing shows that there are any.
+    # Where this answer is public, notes go by DM.
     notes = [] if ctx.platform.can("ephemeral") else [case for case in found if case.kind == "note"]
     if notes:
-        await ctx.send(LINES.join(wording.listed(ctx, case) for case in notes[:LISTED]), private=True)
+        await ctx.send(_listing(ctx, notes), private=True)
     shown = [case for case in found if case not in notes]
-    lines = [wording.listed(ctx, case) for case in shown[:LISTED]]
-    if len(shown) > LISTED:
-        lines.append(fixed("There are older ones too."))
-    if member and not lines:
-        return fixed("{member} has no cases.", member=member)
-    return LINES.join(lines) or fixed("There are no cases yet.")
+    return _listing(ctx, shown) or fixed("{member} has no cases.", member=member)
 
 
 @plugin.command("case", moderator=True, answer="private")
-async def show_case(ctx: Ctx, number: int) -> Outgoing:
-    """Show a case, with its evidence and an undo button."""
+async def show_case(ctx: Ctx, number: int | None = None) -> str | Outgoing:
+    """Show a case, with its evidence and an undo button; or list the latest ones."""
     powers.require_space(ctx)
+    if number is None:
+        return _listing(ctx, await cases.newest(ctx)) or fixed("There are no cases yet.")
     return await executor.card(ctx, await cases.get(ctx, number))
 
 
@@ -51,11 +48,18 @@ async def amend(ctx: Ctx, number: int, reason: str) -> str:
 
 @plugin.command(moderator=True, answer="private")
 async def queue(ctx: Ctx) -> str:
-    """Show the appeals and messages that have waited longest for a decision."""
+    """Show the latest raid, and the appeals and messages that have waited longest."""
     powers.require_space(ctx)
+    if (raid := await incidents.newest(ctx)) and (card := await incidents.card(ctx, raid)).buttons:
+        await ctx.send(card, private=True)
     filed, flagged = await appeals.queue(ctx), await reviews.queue(ctx)
     for appeal in filed[:OFFERED]:
         await ctx.send(await appeals.card(ctx, appeal), private=True)
     for review in flagged[:OFFERED]:
         await ctx.send(await reviews.card(ctx, review), private=True)
     return fixed("Appeals waiting: {appeals}. Reviews waiting: {reviews}.", appeals=len(filed), reviews=len(flagged))
+
+
+def _listing(ctx: Ctx, found: list[cases.Case]) -> Fixed:
+    lines = [wording.listed(ctx, case) for case in found[:LISTED]]
+    return LINES.join([*lines, fixed("There are older ones too.")] if found[LISTED:] else lines)
