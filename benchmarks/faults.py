@@ -7,11 +7,13 @@ uv run python -m benchmarks.faults flood --count 100000
 
 import argparse
 import asyncio
+import itertools
 import json
 import random
 import tempfile
 import time
-from contextlib import suppress
+from collections import Counter
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -19,8 +21,9 @@ import psutil
 from benchmarks.traffic import BLOCKED_WORD, Traffic
 from tests.loopback.stage import FAKES, open_stage
 
-CONFIG = {"plugins.moderation.blocked_words": [BLOCKED_WORD], "agent.context_tokens": 1_000_000}
+CONFIG = {"plugins.moderation.blocked_words": [BLOCKED_WORD], "agent.context_tokens": 4000}
 PATIENCE = 120
+ROUND = 8
 TASK_COUNTER = """
 import asyncio, pathlib
 from townhall.runtime import Plugin
@@ -34,6 +37,17 @@ async def count(ctx) -> None:
 """
 
 
+@asynccontextmanager
+async def staged(*platforms):
+    with tempfile.TemporaryDirectory() as home:
+        async with open_stage(Path(home), *platforms) as stage:
+            try:
+                yield stage
+            except AssertionError:
+                print(stage.log[-5000:])
+                raise
+
+
 async def finish(stage, traffic):
     with suppress(AssertionError):  # the tally reports what is missing
         await traffic.caught_up(PATIENCE)
@@ -41,8 +55,8 @@ async def finish(stage, traffic):
     return traffic.tally()
 
 
-async def kills(stage, count, seed):
-    """SIGKILL at random moments under traffic on every platform."""
+async def kill_round(stage, count, seed):
+    """SIGKILL at random moments under traffic."""
     chance, traffic, slowest = random.Random(seed), Traffic(stage, seed), 0.0
     await stage.spawn(config=CONFIG)
     async with traffic.flowing():
@@ -58,6 +72,17 @@ async def kills(stage, count, seed):
             await traffic.caught_up(PATIENCE)
             slowest = max(slowest, time.monotonic() - restarted)
     return {"kills": count, "slowest_recovery_s": round(slowest, 1), **await finish(stage, traffic)}
+
+
+async def kills(count, seed):
+    """In rounds on each platform in turn. Each has new data, or the bot would rightly back off as in a crash loop."""
+    totals, slowest = {}, 0.0
+    for done, platform in zip(range(0, count, ROUND), itertools.cycle(FAKES)):
+        async with staged(platform) as stage:
+            report = await kill_round(stage, min(ROUND, count - done), seed + done)
+        slowest = max(slowest, report.pop("slowest_recovery_s"))
+        totals.setdefault(platform, Counter()).update(report.pop(platform) | report)
+    return {"slowest_recovery_s": slowest, **totals}
 
 
 def footprint(stage):
@@ -106,19 +131,18 @@ async def flood(stage, count, seed):
 
 
 async def main():
-    scenarios = {scenario.__name__: scenario for scenario in (kills, soak, flood)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scenario", choices=list(scenarios))
+    parser.add_argument("scenario", choices=["kills", "soak", "flood"])
     parser.add_argument("--count", type=int, required=True)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        async with open_stage(Path(home), *(["telegram"] if args.scenario == "flood" else FAKES)) as stage:
-            try:
-                print(json.dumps(await scenarios[args.scenario](stage, args.count, args.seed)))
-            except AssertionError:
-                print(stage.log[-5000:])
-                raise
+    if args.scenario == "kills":
+        report = await kills(args.count, args.seed)
+    else:
+        scenario, platforms = (soak, FAKES) if args.scenario == "soak" else (flood, ["telegram"])
+        async with staged(*platforms) as stage:
+            report = await scenario(stage, args.count, args.seed)
+    print(json.dumps(report))
 
 
 if __name__ == "__main__":

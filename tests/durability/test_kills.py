@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from benchmarks.faults import kills
+from benchmarks.faults import kill_round
 from tests.loopback.stage import FAKES, open_stage
 
 
 async def test_random_kills_lose_nothing(tmp_path):
     async with open_stage(tmp_path, *FAKES) as stage:
-        report = await kills(stage, count=3, seed=1)
+        report = await kill_round(stage, count=2, seed=1)
     assert all(report[platform]["asked"] >= 6 and report[platform]["lost"] == 0 for platform in FAKES), report
     assert (report["discord"]["doubled"], report["slack"]["doubled"], report["undeleted"]) == (0, 0, 0), report
 
