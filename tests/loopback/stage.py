@@ -117,8 +117,10 @@ class Stage:
             before = None
             while before != (before := sum(len(chat.calls) for chat in self.chats.values())):
                 for name, chat in self.chats.items():
-                    if not self.runtime.adapters[name].problem:
+                    if not (adapter := self.runtime.adapters[name]).problem:
                         await chat.caught_up()
+                        while hasattr(adapter, "cursor") and adapter.cursor.is_behind:
+                            await asyncio.sleep(0.002)
                 await self.runtime.tasks.idle()
 
     async def until(self, condition: Callable[[], object], what: str = "a condition", seconds: float = PATIENCE):

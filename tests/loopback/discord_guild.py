@@ -1,0 +1,248 @@
+"""The fake Discord's one server, and what its users do.
+
+User 0 owns it, and user 1 has the Moderator role, which is an administrator and ranks above the bot. As on Discord,
+the bot hears itself, and intents filter events.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from tests.loopback.discord_gateway import DIRECT_MESSAGES, GUILD_MESSAGES, MEMBERS, MESSAGE_CONTENT, MODERATION, Gateway
+from tests.loopback.platform import Call, Failure, Json
+from townhall.runtime import File, Place
+
+GUILD, MOD_ROLE, BOT_ROLE, BOT = (str(10**17 + n) for n in range(4))
+CHANNELS, USERS, THREADS, DMS = (n * 10**17 for n in (2, 3, 4, 5))
+VIEW, SEND = 1 << 10, 1 << 11
+MEMBER_PERMISSIONS = VIEW | SEND | sum(1 << bit for bit in (6, 14, 15, 16, 31, 38))
+BOT_PERMISSIONS = MEMBER_PERMISSIONS | sum(1 << bit for bit in (1, 2, 4, 7, 13, 28, 34, 40))
+EPHEMERAL, LOADING, ACK_SECONDS, EPOCH_MS = 64, 128, 3.0, 1420070400000
+_STRING, _USER = 3, 6
+
+
+class Guild(Gateway):
+    """Before the bot starts, put channel numbers in `private`, or change `roles` and `overwrites`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.commands: list[Json] = []
+        self.private: set[int] = set()
+        self.roles = {GUILD: ("@everyone", MEMBER_PERMISSIONS), BOT_ROLE: ("Bot", BOT_PERMISSIONS), MOD_ROLE: ("Moderator", 8)}
+        self.overwrites: dict[int, dict[str, Json]] = {}
+        self._channels = {self.channel_id(n): (n, 0) for n in range(1, 9)}  # to the test's channel and thread
+        self._members = {uid: self._new_member(uid) for uid in [BOT, *map(self.user_id, range(9))]}
+        self._messages: dict[str, Json] = {}
+        self._interactions: dict[str, Json] = {}
+        self._bans: dict[str, str] = {}  # who banned whom
+        self._last_id = 0
+
+    @staticmethod
+    def channel_id(channel: int) -> str:
+        return str(CHANNELS + channel)
+
+    @staticmethod
+    def user_id(user: int) -> str:
+        return str(USERS + user)
+
+    def place(self, channel: int, thread: int = 0) -> Place:
+        return Place("discord", GUILD, self.channel_id(channel), _thread_id(channel, thread) if thread else "")
+
+    def visible(self, channel: int, thread: int | None = None) -> list[str]:
+        ours = (m for m in self._messages.values() if m["author"]["id"] == BOT and not m["flags"] & (EPHEMERAL | LOADING))
+        placed = ((m["content"], *self._channels[m["channel_id"]]) for m in ours)
+        return [text for text, where, within in placed if where == channel and thread in (None, within)]
+
+    async def say(
+        self, channel: int, user: int, text: str, *, dm: bool = False, mention: bool = False,
+        reply_to: int | None = None, thread: int = 0, files: Sequence[File] = (), bot: bool = False,
+    ) -> int:
+        cid, uid = self._open(channel, user, dm, thread)
+        self._members[uid]["user"]["bot"] = bot
+        body: Json = {"content": f"<@{BOT}> {text}" if mention else text, "message_reference": {"message_id": reply_to}}
+        message = self._store(cid, uid, body, attachments=[self._file_json(file) for file in files])
+        await self._flush()
+        return int(message["id"])
+
+    async def command(
+        self, channel: int, user: int, name: str, text: str = "", *, thread: int = 0, typing: str = "", **options: Any
+    ) -> None:
+        """`text` fills the first free string option, and users are numbers. `typing` asks to complete that option."""
+        async with asyncio.timeout(10):
+            while not self.commands:
+                await asyncio.sleep(0.005)
+        root, *path = name.split()
+        spec = {command["name"]: command for command in self.commands}[root]
+        data = {"id": spec["id"], "name": root, "type": 1, "options": (given := [])}
+        for word in path:
+            spec = {option["name"]: option for option in spec["options"]}[word]
+            given.append({"name": word, "type": spec["type"], "options": (given := [])})
+        declared = {option["name"]: option for option in spec["options"]}
+        if text:
+            options[next(key for key, o in declared.items() if o["type"] == _STRING and key not in options)] = text
+        missing = [key for key, option in declared.items() if option["required"] and key not in options]
+        assert declared[typing]["autocomplete"] if typing else not missing, f"/{name} requires {missing}"
+        for key, value in options.items():
+            kind = declared[key]["type"]
+            value = self._open(channel, value)[1] if kind == _USER else value
+            given.append({"name": key, "type": kind, "value": value, "focused": key == typing})
+        await self._interact(*self._open(channel, user, thread=thread), type=4 if typing else 2, data=data)
+
+    async def edit(self, channel: int, message_id: int, text: str) -> None:
+        self._change(self._messages[str(message_id)], content=text)
+        await self._flush()
+
+    async def delete(self, channel: int, message_id: int) -> None:
+        self._announce("MESSAGE_DELETE", self._messages.pop(str(message_id)))
+        await self._flush()
+
+    async def join(self, channel: int, user: int) -> None:
+        """Join the server, whose main channel is channel 1."""
+        member = self._members[self._open(channel, user)[1]]
+        member["joined_at"] = _now()
+        self._dispatch("GUILD_MEMBER_ADD", member | {"guild_id": GUILD}, MEMBERS)
+        await self._flush()
+
+    async def ban(self, channel: int, user: int, by: int = 1) -> None:
+        self._throw_out(self.user_id(user), banned_by=self.user_id(by))
+        await self._flush()
+
+    async def _press(self, shown: Call, user: int, data: str) -> None:
+        message = self._messages[str(shown.message_id)]
+        uid, pressed = self._open(shown.channel, user)[1], {"custom_id": data, "component_type": 2}
+        await self._interact(message["channel_id"], uid, type=3, data=pressed, message=message)
+
+    async def _interact(self, cid: str, uid: str, **fields: Any) -> None:
+        token = secrets.token_hex(16)
+        state = self._interactions[token] = {"channel": cid, "user": int(uid) - USERS, "at": time.monotonic()}
+        asyncio.get_running_loop().call_later(ACK_SECONDS, self._check_ack, state, self._ws)
+        member = self._members[uid]
+        fields |= {"user": member["user"]} if int(cid) >= DMS else {"guild_id": GUILD, "member": member}
+        fields |= {"id": self._snowflake(), "application_id": BOT, "token": token, "version": 1}
+        fields |= {"channel": self._channel(cid), "authorizing_integration_owners": {}, "attachment_size_limit": 10 << 20}
+        self._dispatch("INTERACTION_CREATE", fields)
+        await self._flush()
+
+    def _check_ack(self, state: Json, ws: object) -> None:
+        if "original" not in state and ws is not None and ws is self._ws:
+            self.violations.append("an interaction was not acknowledged in 3 s")
+
+    def _greet(self) -> None:
+        ready = {"v": 10, "user": self._members[BOT]["user"], "guilds": [{"id": GUILD, "unavailable": True}]}
+        self._dispatch("READY", ready | {"session_id": self._session, "resume_gateway_url": self.gateway_url})
+        threads = [self._channel(cid) for cid in self._channels if THREADS <= int(cid) < DMS]
+        self._dispatch("GUILD_CREATE", self._guild() | {"channels": self._guild_channels(), "threads": threads})
+
+    def _snowflake(self) -> str:
+        self._last_id = max(self._last_id + 1, (int(time.time() * 1000) + 1 - EPOCH_MS) << 22)
+        return str(self._last_id)
+
+    def _new_member(self, uid: str) -> Json:
+        n, is_bot = int(uid) - USERS, uid == BOT
+        user = {"id": uid, "username": "fakebot" if is_bot else f"user{n}", "discriminator": "0", "avatar": None}
+        roles = [BOT_ROLE] if is_bot else [MOD_ROLE] if n == 1 else []
+        return {"user": user | {"bot": is_bot}, "roles": roles, "flags": 0, "joined_at": "2024-01-01T00:00:00+00:00"}
+
+    def _open(self, channel: int, user: int, dm: bool = False, thread: int = 0) -> tuple[str, str]:
+        cid, uid = str(DMS + user), self.user_id(user)
+        self._members.setdefault(uid, self._new_member(uid))
+        if dm or self._channels.get(cid) == (channel, 0):
+            self._channels[cid] = (channel, 0)
+            return cid, uid
+        for within in {0: None, thread: None}:
+            if (cid := _thread_id(channel, within) if within else self.channel_id(channel)) not in self._channels:
+                self._channels[cid] = (channel, within)
+                self._dispatch("THREAD_CREATE" if within else "CHANNEL_CREATE", self._channel(cid))
+        return cid, uid
+
+    def _channel(self, cid: str) -> Json:
+        if cid not in self._channels:
+            raise Failure(404, 10003)
+        if int(cid) >= DMS:
+            return {"id": cid, "type": 1, "recipients": [self._new_member(self.user_id(int(cid) - DMS))["user"]]}
+        channel, thread = self._channels[cid]
+        last = next((m["id"] for m in reversed(self._messages.values()) if m["channel_id"] == cid), cid)
+        common = {"id": cid, "guild_id": GUILD, "last_message_id": last}
+        if thread:
+            state = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _now()}
+            common |= {"parent_id": self.channel_id(channel), "owner_id": BOT, "message_count": 0, "member_count": 0}
+            return common | {"type": 11, "name": f"thread-{thread}", "thread_metadata": state}
+        overwrites = list(self.overwrites.get(channel, {}).values())
+        if channel in self.private:
+            overwrites += [overwrite(GUILD, deny=VIEW), overwrite(BOT_ROLE, allow=VIEW)]
+        return common | {"type": 0, "name": f"channel-{channel}", "position": 0, "permission_overwrites": overwrites}
+
+    def _guild_channels(self) -> list[Json]:
+        return [self._channel(cid) for cid in self._channels if int(cid) < THREADS]
+
+    def _guild(self) -> Json:
+        roles = [
+            {"id": role, "name": name, "permissions": str(permissions), "position": position}
+            for position, (role, (name, permissions)) in enumerate(self.roles.items())
+        ]
+        about = {"id": GUILD, "name": "Fake guild", "owner_id": self.user_id(0), "system_channel_id": self.channel_id(1)}
+        return about | {"unavailable": False, "roles": roles, "members": [self._members[BOT]]}
+
+    def _file_json(self, file: File) -> Json:
+        url = f"http://{self._host}/attachments/{self._keep(file.data)}"
+        about = {"id": self._snowflake(), "filename": file.name, "size": len(file.data), "content_type": file.media_type}
+        return about | {"url": url, "proxy_url": url} | ({"duration_secs": 1, "waveform": "AA=="} if file.is_voice else {})
+
+    def _store(self, cid: str, uid: str, body: Json, **fields: Any) -> Json:
+        message = {"id": self._snowflake(), "channel_id": cid, "author": self._members[uid]["user"], "type": 0}
+        message |= {"content": body.get("content") or "", "flags": body.get("flags") or 0, "timestamp": _now()}
+        message |= {"edited_timestamp": None, "attachments": [], "embeds": [], "mention_roles": [], **fields}
+        mentioned = re.findall(r"<@!?(\d+)>", message["content"])
+        if parent := self._messages.get(str(body.get("message_reference", {}).get("message_id"))):
+            mentioned.append(parent["author"]["id"])
+            message |= {"type": 19, "message_reference": {"message_id": parent["id"], "channel_id": cid}}
+            message["referenced_message"] = {key: value for key, value in parent.items() if key != "referenced_message"}
+        message["mentions"] = [self._members[u]["user"] for u in dict.fromkeys(mentioned) if u in self._members]
+        self._messages[message["id"]] = message
+        self._announce("MESSAGE_CREATE", message)
+        return message
+
+    def _change(self, message: Json, **fields: Any) -> Json:
+        message.update(fields, edited_timestamp=_now())
+        self._announce("MESSAGE_UPDATE", message)
+        return message
+
+    def _announce(self, event: str, message: Json) -> None:
+        if message["flags"] & EPHEMERAL:
+            return
+        if int(message["channel_id"]) >= DMS:
+            self._dispatch(event, message, DIRECT_MESSAGES)
+        else:
+            member = self._members.get(author := message["author"]["id"]) or self._new_member(author)
+            self._dispatch(event, self._redact(message) | {"guild_id": GUILD, "member": member}, GUILD_MESSAGES)
+
+    def _redact(self, message: Json) -> Json:
+        is_ours = BOT in [user["id"] for user in (message["author"], *message["mentions"])]
+        is_readable = is_ours or int(message["channel_id"]) >= DMS or self._intents & MESSAGE_CONTENT
+        return message if is_readable else message | {"content": "", "attachments": []}
+
+    def _throw_out(self, uid: str, banned_by: str = "") -> None:
+        about = {"guild_id": GUILD, "user": self._new_member(uid)["user"]}
+        if banned_by:
+            self._bans[uid] = banned_by
+            self._dispatch("GUILD_BAN_ADD", about, MODERATION)
+        if self._members.pop(uid, None):
+            self._dispatch("GUILD_MEMBER_REMOVE", about, MEMBERS)
+
+
+def overwrite(role: str, allow: int = 0, deny: int = 0) -> Json:
+    return {"id": role, "type": 0, "allow": str(allow), "deny": str(deny)}
+
+
+def _thread_id(channel: int, thread: int) -> str:
+    return str(THREADS + channel * 10**6 + thread)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()

@@ -1,0 +1,235 @@
+"""The fake Slack's workspace and Socket Mode, and what its users do.
+
+As on Slack, a mention arrives twice, the bot hears itself, and an event that is not acknowledged in three seconds is
+sent again. Kinder than Slack: retries come within seconds, and wait for a connection if `keeps_events`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import html
+import re
+import time
+import uuid
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from aiohttp import WSMsgType, web
+
+from tests.loopback.platform import Call, Json, Platform
+from townhall.runtime import File, Place
+
+TEAM, APP, BOT_USER, BOT_ID = "T0FAKE", "A0FAKE", "U0BOT", "B0BOT"
+RETRY_DELAYS = (0, 1, 5)
+
+
+class Workspace(Platform):
+    """Put user numbers in `guests` and `externals`, and channel numbers in `shared`, `private` and `absent_from`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.guests, self.externals, self.deactivated = set(), set(), set()
+        self.shared, self.private, self.absent_from = set(), set(), set()
+        self.keeps_events, self.ack_seconds = True, 3.0
+        self._channels = {self.channel_id(n): n for n in range(1, 9)}
+        self._users = {self.user_id(n) for n in range(1, 9)} | {BOT_USER}
+        self._messages: dict[str, Json] = {}
+        self._threads: dict[tuple[int, int], str] = {}
+        self._responses: dict[str, Json] = {}
+        self._acks: dict[str, asyncio.Future[None]] = {}
+        self._sockets: list[web.WebSocketResponse] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._last_ts = 0
+
+    @staticmethod
+    def channel_id(channel: int) -> str:
+        return f"C{channel:08}"
+
+    @staticmethod
+    def user_id(user: int) -> str:
+        return f"U{user:08}"
+
+    def place(self, channel: int, thread: int = 0) -> Place:
+        return Place("slack", TEAM, self.channel_id(channel), self._root(channel, thread))
+
+    def visible(self, channel: int, thread: int | None = None) -> list[str]:
+        """The bot's messages exactly as sent, so `&lt;` stays escaped."""
+        ours = (m for m in self._messages.values() if m["user"] == BOT_USER and self._channels[m["channel"]] == channel)
+        return [m["text"] for m in ours if thread in (None, self._thread_number(m))]
+
+    async def say(
+        self, channel: int, user: int, text: str, *, dm: bool = False, mention: bool = False,
+        reply_to: str | None = None, thread: int = 0, files: Sequence[File] = (), bot: bool = False,
+    ) -> str:
+        """`reply_to` posts in that message's thread."""
+        cid, uid = self._open(channel, user, dm)
+        extra: Json = {"bot_id": "B0OTHER", "subtype": "bot_message"} if bot else {}
+        if files:
+            extra = {"subtype": "file_share", "files": [self._file_json(file) for file in files]}
+        text = _escape(f"<@{BOT_USER}> {text}" if mention else text)
+        message = self._store(cid, self._ts(), reply_to or self._root(channel, thread), user=uid, text=text, **extra)
+        if f"<@{BOT_USER}>" in text and not dm:
+            self._emit(message | {"type": "app_mention"})
+        return message["ts"]
+
+    async def command(
+        self, channel: int, user: int, name: str, text: str = "", *, reply_to: str | None = None, thread: int = 0,
+        **options: Any,
+    ) -> None:
+        """Run `/townhall name options text`, or in a thread `@bot /name …`. A `member` number becomes a mention."""
+        words = [
+            f"<@{self._open(channel, value)[1]}|user{value}>" if key == "member" and isinstance(value, int) else str(value)
+            for key, value in options.items()
+        ]
+        line = " ".join([name, *words, text]).strip()
+        if reply_to or thread:
+            await self.say(channel, user, f"/{line}", mention=True, reply_to=reply_to, thread=thread)
+            return
+        assert self._sockets, "no bot is connected, so Slack would fail the command"
+        (cid, uid), key = self._open(channel, user), uuid.uuid4().hex
+        self._responses[key] = {"channel": cid, "user": uid, "uses": 0}
+        payload = {"team_id": TEAM, "api_app_id": APP, "channel_id": cid, "user_id": uid, "trigger_id": key}
+        payload |= {"command": "/townhall", "text": _escape(line), "response_url": f"http://{self._host}/commands/{key}"}
+        self._spawn(self._deliver("slash_commands", payload))
+
+    async def edit(self, channel: int, message_id: str, text: str) -> None:
+        self._change(self._messages[message_id], text=_escape(text))
+
+    async def delete(self, channel: int, message_id: str) -> None:
+        self._remove(self._messages[message_id])
+
+    async def join(self, channel: int, user: int) -> None:
+        """Join the workspace, whose main channel is channel 1."""
+        self._emit({"type": "team_join", "user": {"id": self._open(channel, user)[1]}})
+
+    async def ban(self, channel: int, user: int, by: int = 1) -> None:
+        """Deactivate an account, the nearest that Slack has."""
+        self.deactivated.add(user)
+        self._emit({"type": "user_change", "user": {"id": self._open(channel, user)[1], "deleted": True}})
+
+    async def caught_up(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+
+    def expect_restart(self) -> None:
+        self._sockets = []
+        super().expect_restart()
+
+    async def drop_connection(self) -> None:
+        sockets = self._sockets
+        self.expect_restart()
+        await asyncio.gather(*(ws.close(code=1001) for ws in sockets))
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self.drop_connection()
+        await super().stop()
+
+    async def _press(self, shown: Call, user: int, data: str) -> None:
+        container = {"channel_id": shown.raw["channel"], "message_ts": shown.message_id}
+        container["thread_ts"] = self._messages.get(shown.message_id, shown.raw).get("thread_ts")
+        payload = {"type": "block_actions", "team": {"id": TEAM}, "trigger_id": uuid.uuid4().hex, "container": container}
+        payload |= {"user": {"id": self._open(shown.channel, user)[1]}, "actions": [{"action_id": "0", "value": data}]}
+        self._spawn(self._deliver("interactive", payload))
+
+    def _ts(self) -> str:
+        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        return f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06}"
+
+    def _open(self, channel: int, user: int, dm: bool = False) -> tuple[str, str]:
+        cid = f"D{user:08}" if dm or self._channels.get(f"D{user:08}") == channel else self.channel_id(channel)
+        self._channels[cid] = channel
+        self._users.add(self.user_id(user))
+        return cid, self.user_id(user)
+
+    def _root(self, channel: int, thread: int) -> str:
+        """A numbered thread hangs on an old message, which the bot never heard."""
+        if thread and (channel, thread) not in self._threads:
+            ts = self._threads[channel, thread] = f"{10**9 + channel}.{thread:06}"
+            root = {"type": "message", "channel": self.channel_id(channel), "ts": ts, "user": self.user_id(8)}
+            self._messages[ts] = root | {"text": f"Thread {thread}"}
+        return self._threads.get((channel, thread), "")
+
+    def _thread_number(self, message: Json) -> int:
+        return next((thread for (_, thread), ts in self._threads.items() if ts == message.get("thread_ts")), 0)
+
+    def _file_json(self, file: File) -> Json:
+        about = {"name": file.name, "mimetype": file.media_type, "size": len(file.data)}
+        about["url_private"] = f"http://{self._host}/files/{self._keep(file.data)}"
+        return about | ({"subtype": "slack_audio"} if file.is_voice else {})
+
+    def _store(self, cid: str, ts: str, thread: str | None, **fields: Any) -> Json:
+        message = self._messages[ts] = {"type": "message", "channel": cid, "ts": ts, "team": TEAM, **fields}
+        if parent := self._messages.get(thread or ""):
+            root = self._messages.get(parent.get("thread_ts", ""), parent)
+            root.update(thread_ts=root["ts"], latest_reply=ts)
+            message.update(thread_ts=root["ts"], parent_user_id=root["user"])
+        self._emit(message)
+        return message
+
+    def _change(self, old: Json, **fields: Any) -> None:
+        new = self._messages[old["ts"]] = old | fields
+        self._emit_about(old, subtype="message_changed", message=new)
+
+    def _remove(self, old: Json) -> None:
+        del self._messages[old["ts"]]
+        self._emit_about(old, subtype="message_deleted", deleted_ts=old["ts"])
+
+    def _emit_about(self, old: Json, **fields: Any) -> None:
+        self._emit({"type": "message", "channel": old["channel"], "ts": self._ts(), "previous_message": old, **fields})
+
+    def _emit(self, event: Json) -> None:
+        if self._sockets or self.keeps_events:
+            payload = {"type": "event_callback", "team_id": TEAM, "api_app_id": APP, "event": dict(event)}
+            self._spawn(self._deliver_with_retries(payload | {"event_id": f"Ev{uuid.uuid4().hex}"}))
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _deliver_with_retries(self, payload: Json) -> None:
+        for attempt, delay in enumerate((0, *RETRY_DELAYS)):
+            await asyncio.sleep(delay)
+            if await self._deliver("events_api", payload, retry_attempt=attempt):
+                return
+
+    async def _deliver(self, kind: str, payload: Json, **envelope: Any) -> bool:
+        """Whether it was acknowledged. Silence is a violation unless the connection went away."""
+        while not self._sockets:
+            await self._connected.wait()
+        ws, envelope_id = self._sockets[-1], uuid.uuid4().hex
+        self._acks[envelope_id] = ack = asyncio.Future()
+        try:
+            await ws.send_json({"envelope_id": envelope_id, "type": kind, "payload": payload, **envelope})
+            await asyncio.wait([ack, ws["gone"]], timeout=self.ack_seconds, return_when=asyncio.FIRST_COMPLETED)
+        except ConnectionError:
+            return False
+        finally:
+            del self._acks[envelope_id]
+        if not ack.done() and ws in self._sockets:
+            self.violations.append(f"no acknowledgement in time: {kind}")
+        return ack.done()
+
+    async def _socket(self, request: web.Request) -> web.WebSocketResponse:
+        ws = web.WebSocketResponse(timeout=1)
+        ws["gone"] = asyncio.Future()
+        await ws.prepare(request)
+        await ws.send_json({"type": "hello", "connection_info": {"app_id": APP}})
+        self._sockets.append(ws)
+        self._connected.set()
+        try:
+            async for frame in ws:
+                ack = self._acks.get(frame.json().get("envelope_id")) if frame.type is WSMsgType.TEXT else None
+                if ack and not ack.done():
+                    ack.set_result(None)
+        finally:
+            ws["gone"].set_result(None)
+            self._sockets = [other for other in self._sockets if other is not ws]
+            if not self._sockets:
+                self._connected.clear()
+        return ws
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"&lt;([@#][UC]\w+(?:\|[\w-]*)?)&gt;", r"<\1>", html.escape(text, quote=False))
