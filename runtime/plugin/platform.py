@@ -52,7 +52,7 @@ class Platform:
         """Act with the bot's own rights. Check the asker's first, with a command's `right` or `ctx.has`."""
         await self._request(lambda adapter: adapter.act(self._place, action))
         if isinstance(action, Delete):
-            await self._runtime.db.write(messages.delete(self._place, action.message_ids))
+            await self._runtime.memory.forget_messages(self._place, action.message_ids)
 
     async def standing(self, member: Member) -> Standing | None:
         """What the platform says of a member now, without grants; None if they are not in the space."""

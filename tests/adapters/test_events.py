@@ -5,7 +5,18 @@ import pytest
 from tests.loopback.stage import MODERATOR
 from tests.loopback.telegram_chats import LINKED_CHANNEL, STRANGE_CHANNEL
 from townhall.runtime import (
-    Attachment, Context, Deletion, Edit, File, Join, Leave, Message, Outgoing, Plugin, Refused, UserError,
+    Attachment,
+    Context,
+    Deletion,
+    Edit,
+    File,
+    Join,
+    Leave,
+    Message,
+    Outgoing,
+    Plugin,
+    Refused,
+    UserError,
 )
 
 probe = Plugin("probe")
@@ -79,7 +90,9 @@ async def test_files_come_in_within_their_limit_and_go_out_once(stage, heard):
         await stage.adapter.download(attachment, 499)
 
     files = (File("a.png", "image/png", b"picture"), File("b.txt", "text/plain", b"text"), note)
-    stage.chat.on_call = lambda call: call.files and not stage.chat.fail_next("send", 429, 0.01) and setattr(stage.chat, "on_call", None)
+    stage.chat.on_call = lambda call: (
+        call.files and not stage.chat.fail_next("send", 429, 0.01) and setattr(stage.chat, "on_call", None)
+    )
     sent = await stage.runtime.outbox.post(stage.chat.place(1), Outgoing("Here", files=files))
     await stage.after(stage.runtime.outbox.revise(sent, Outgoing("There")))
     assert [pair for call in stage.chat.calls for pair in call.files.items()] == [(f.name, f.data) for f in files]

@@ -106,7 +106,9 @@ class FakeDiscord(Guild):
             raise Failure(404, 10003)
         (channel, thread), files = self._channels[cid], body.get("files", {})
         buttons = {b["label"]: b["custom_id"] for row in body.get("components", ()) for b in row["components"]}
-        self._record(Call(kind, channel, body, body.get("content", ""), int(mid or 0) or None, thread, user, files, buttons))
+        self._record(
+            Call(kind, channel, body, body.get("content", ""), int(mid or 0) or None, thread, user, files, buttons)
+        )
 
     def _application(self, body: Json) -> Json:
         about = {"id": BOT, "name": "fakebot", "description": "", "icon": None, "verify_key": "", "flags": self._flags}
@@ -115,7 +117,12 @@ class FakeDiscord(Guild):
     def _sync(self, body: list[Json]) -> list[Json]:
         def is_valid(command: Json) -> bool:
             options, is_named = command.get("options", []), re.fullmatch(r"[-a-z0-9_]{1,32}", command["name"])
-            return is_named and 1 <= len(command["description"]) <= 100 and not options[25:] and all(map(is_valid, options))
+            return (
+                is_named
+                and 1 <= len(command["description"]) <= 100
+                and not options[25:]
+                and all(map(is_valid, options))
+            )
 
         if body[100:] or not all(map(is_valid, body)):
             raise self._violation("invalid application commands", 400, _INVALID)

@@ -14,7 +14,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from tests.loopback.discord_gateway import DIRECT_MESSAGES, GUILD_MESSAGES, MEMBERS, MESSAGE_CONTENT, MODERATION, Gateway
+from tests.loopback.discord_gateway import (
+    DIRECT_MESSAGES,
+    GUILD_MESSAGES,
+    MEMBERS,
+    MESSAGE_CONTENT,
+    MODERATION,
+    Gateway,
+)
 from tests.loopback.platform import Call, Failure, Json
 from townhall.runtime import File, Place
 
@@ -34,7 +41,11 @@ class Guild(Gateway):
         super().__init__()
         self.commands: list[Json] = []
         self.private: set[int] = set()
-        self.roles = {GUILD: ("@everyone", MEMBER_PERMISSIONS), BOT_ROLE: ("Bot", BOT_PERMISSIONS), MOD_ROLE: ("Moderator", 8)}
+        self.roles = {
+            GUILD: ("@everyone", MEMBER_PERMISSIONS),
+            BOT_ROLE: ("Bot", BOT_PERMISSIONS),
+            MOD_ROLE: ("Moderator", 8),
+        }
         self.overwrites: dict[int, dict[str, Json]] = {}
         self._channels = {self.channel_id(n): (n, 0) for n in range(1, 9)}  # to the test's channel and thread
         self._members = {uid: self._new_member(uid) for uid in [BOT, *map(self.user_id, range(9))]}
@@ -55,13 +66,24 @@ class Guild(Gateway):
         return Place("discord", GUILD, self.channel_id(channel), _thread_id(channel, thread) if thread else "")
 
     def visible(self, channel: int, thread: int | None = None) -> list[str]:
-        ours = (m for m in self._messages.values() if m["author"]["id"] == BOT and not m["flags"] & (EPHEMERAL | LOADING))
+        ours = (
+            m for m in self._messages.values() if m["author"]["id"] == BOT and not m["flags"] & (EPHEMERAL | LOADING)
+        )
         placed = ((m["content"], *self._channels[m["channel_id"]]) for m in ours)
         return [text for text, where, within in placed if where == channel and thread in (None, within)]
 
     async def say(
-        self, channel: int, user: int, text: str, *, dm: bool = False, mention: bool = False,
-        reply_to: int | None = None, thread: int = 0, files: Sequence[File] = (), bot: bool = False,
+        self,
+        channel: int,
+        user: int,
+        text: str,
+        *,
+        dm: bool = False,
+        mention: bool = False,
+        reply_to: int | None = None,
+        thread: int = 0,
+        files: Sequence[File] = (),
+        bot: bool = False,
     ) -> int:
         cid, uid = self._open(channel, user, dm, thread)
         self._members[uid]["user"]["bot"] = bot
@@ -125,7 +147,11 @@ class Guild(Gateway):
         member = self._members[uid]
         fields |= {"user": member["user"]} if int(cid) >= DMS else {"guild_id": GUILD, "member": member}
         fields |= {"id": self._snowflake(), "application_id": BOT, "token": token, "version": 1}
-        fields |= {"channel": self._channel(cid), "authorizing_integration_owners": {}, "attachment_size_limit": 10 << 20}
+        fields |= {
+            "channel": self._channel(cid),
+            "authorizing_integration_owners": {},
+            "attachment_size_limit": 10 << 20,
+        }
         self._dispatch("INTERACTION_CREATE", fields)
         await self._flush()
 
@@ -186,13 +212,25 @@ class Guild(Gateway):
             {"id": role, "name": name, "permissions": str(permissions), "position": position}
             for position, (role, (name, permissions)) in enumerate(self.roles.items())
         ]
-        about = {"id": GUILD, "name": "Fake guild", "owner_id": self.user_id(0), "system_channel_id": self.channel_id(1)}
+        about = {
+            "id": GUILD,
+            "name": "Fake guild",
+            "owner_id": self.user_id(0),
+            "system_channel_id": self.channel_id(1),
+        }
         return about | {"unavailable": False, "roles": roles, "members": [self._members[BOT]]}
 
     def _file_json(self, file: File) -> Json:
         url = f"http://{self._host}/attachments/{self._keep(file.data)}"
-        about = {"id": self._snowflake(), "filename": file.name, "size": len(file.data), "content_type": file.media_type}
-        return about | {"url": url, "proxy_url": url} | ({"duration_secs": 1, "waveform": "AA=="} if file.is_voice else {})
+        about = {
+            "id": self._snowflake(),
+            "filename": file.name,
+            "size": len(file.data),
+            "content_type": file.media_type,
+        }
+        return (
+            about | {"url": url, "proxy_url": url} | ({"duration_secs": 1, "waveform": "AA=="} if file.is_voice else {})
+        )
 
     def _store(self, cid: str, uid: str, body: Json, **fields: Any) -> Json:
         message = {"id": self._snowflake(), "channel_id": cid, "author": self._members[uid]["user"], "type": 0}

@@ -78,7 +78,9 @@ class FakeSlack(Workspace):
                 raise Failure(401)
             result = self._methods[method](args) or {}
         except Failure as failure:  # any 4xx but 429 is a 200
-            error = failure.code or _ERRORS.get(failure.status, "internal_error" if failure.status >= 500 else "invalid")
+            error = failure.code or _ERRORS.get(
+                failure.status, "internal_error" if failure.status >= 500 else "invalid"
+            )
             headers = {"Retry-After": str(math.ceil(failure.retry_after))} if failure.status == 429 else {}
             status = failure.status if headers or failure.status >= 500 else 200
             return web.json_response({"ok": False, "error": error}, status=status, headers=headers)
@@ -128,7 +130,12 @@ class FakeSlack(Workspace):
         if uid == BOT_USER:
             return {"id": uid, "team_id": TEAM, "name": "fakebot", "is_bot": True}
         n = int(uid[1:])
-        user = {"id": uid, "name": f"user{n}", "profile": {"display_name": f"user{n}"}, "deleted": n in self.deactivated}
+        user = {
+            "id": uid,
+            "name": f"user{n}",
+            "profile": {"display_name": f"user{n}"},
+            "deleted": n in self.deactivated,
+        }
         if n in self.externals:  # an admin, of another workspace
             return user | {"team_id": "T0OTHER", "is_admin": True}
         return user | {"team_id": TEAM, "is_admin": n == 1, "is_restricted": n in self.guests}
@@ -148,7 +155,9 @@ class FakeSlack(Workspace):
         cid, thread, oldest = self._cid(args), args.get("ts"), float(args.get("oldest", 0))
         found = sorted((m for m in self._messages.values() if m["channel"] == cid), key=lambda m: m["ts"])
         if thread:  # its root comes first, however old
-            found = [m for m in found if m["ts"] == thread or (m.get("thread_ts") == thread and float(m["ts"]) > oldest)]
+            found = [
+                m for m in found if m["ts"] == thread or (m.get("thread_ts") == thread and float(m["ts"]) > oldest)
+            ]
         else:
             found = [m for m in found[::-1] if m.get("thread_ts", m["ts"]) == m["ts"] and float(m["ts"]) > oldest]
         start = int(args.get("cursor", 0))
@@ -201,5 +210,7 @@ class FakeSlack(Workspace):
     def _complete_upload(self, args: Json) -> Json:
         listed = json.loads(args["files"])
         files = {file["title"]: self._files[file["id"]] for file in listed}
-        self._record(Call("upload", self._channels[self._cid(args)], args, thread=self._thread_number(args), files=files))
+        self._record(
+            Call("upload", self._channels[self._cid(args)], args, thread=self._thread_number(args), files=files)
+        )
         return {"files": listed}

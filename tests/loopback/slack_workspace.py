@@ -21,6 +21,7 @@ from townhall.runtime import File, Place
 
 TEAM, APP, BOT_USER, BOT_ID = "T0FAKE", "A0FAKE", "U0BOT", "B0BOT"
 RETRY_DELAYS = (0, 1, 5)
+_GONE = web.ResponseKey("gone", asyncio.Future)
 
 
 class Workspace(Platform):
@@ -58,8 +59,17 @@ class Workspace(Platform):
         return [m["text"] for m in ours if thread in (None, self._thread_number(m))]
 
     async def say(
-        self, channel: int, user: int, text: str, *, dm: bool = False, mention: bool = False,
-        reply_to: str | None = None, thread: int = 0, files: Sequence[File] = (), bot: bool = False,
+        self,
+        channel: int,
+        user: int,
+        text: str,
+        *,
+        dm: bool = False,
+        mention: bool = False,
+        reply_to: str | None = None,
+        thread: int = 0,
+        files: Sequence[File] = (),
+        bot: bool = False,
     ) -> str:
         """`reply_to` posts in that message's thread."""
         cid, uid = self._open(channel, user, dm)
@@ -73,12 +83,21 @@ class Workspace(Platform):
         return message["ts"]
 
     async def command(
-        self, channel: int, user: int, name: str, text: str = "", *, reply_to: str | None = None, thread: int = 0,
+        self,
+        channel: int,
+        user: int,
+        name: str,
+        text: str = "",
+        *,
+        reply_to: str | None = None,
+        thread: int = 0,
         **options: Any,
     ) -> None:
         """Run `/townhall name options text`, or in a thread `@bot /name …`. A `member` number becomes a mention."""
         words = [
-            f"<@{self._open(channel, value)[1]}|user{value}>" if key == "member" and isinstance(value, int) else str(value)
+            f"<@{self._open(channel, value)[1]}|user{value}>"
+            if key == "member" and isinstance(value, int)
+            else str(value)
             for key, value in options.items()
         ]
         line = " ".join([name, *words, text]).strip()
@@ -89,7 +108,11 @@ class Workspace(Platform):
         (cid, uid), key = self._open(channel, user), uuid.uuid4().hex
         self._responses[key] = {"channel": cid, "user": uid, "uses": 0}
         payload = {"team_id": TEAM, "api_app_id": APP, "channel_id": cid, "user_id": uid, "trigger_id": key}
-        payload |= {"command": "/townhall", "text": _escape(line), "response_url": f"http://{self._host}/commands/{key}"}
+        payload |= {
+            "command": "/townhall",
+            "text": _escape(line),
+            "response_url": f"http://{self._host}/commands/{key}",
+        }
         self._spawn(self._deliver("slash_commands", payload))
 
     async def edit(self, channel: int, message_id: str, text: str) -> None:
@@ -129,7 +152,12 @@ class Workspace(Platform):
     async def _press(self, shown: Call, user: int, data: str) -> None:
         container = {"channel_id": shown.raw["channel"], "message_ts": shown.message_id}
         container["thread_ts"] = self._messages.get(shown.message_id, shown.raw).get("thread_ts")
-        payload = {"type": "block_actions", "team": {"id": TEAM}, "trigger_id": uuid.uuid4().hex, "container": container}
+        payload = {
+            "type": "block_actions",
+            "team": {"id": TEAM},
+            "trigger_id": uuid.uuid4().hex,
+            "container": container,
+        }
         payload |= {"user": {"id": self._open(shown.channel, user)[1]}, "actions": [{"action_id": "0", "value": data}]}
         self._spawn(self._deliver("interactive", payload))
 
@@ -202,7 +230,7 @@ class Workspace(Platform):
         self._acks[envelope_id] = ack = asyncio.Future()
         try:
             await ws.send_json({"envelope_id": envelope_id, "type": kind, "payload": payload, **envelope})
-            await asyncio.wait([ack, ws["gone"]], timeout=self.ack_seconds, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([ack, ws[_GONE]], timeout=self.ack_seconds, return_when=asyncio.FIRST_COMPLETED)
         except ConnectionError:
             return False
         finally:
@@ -213,7 +241,7 @@ class Workspace(Platform):
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         ws = web.WebSocketResponse(timeout=1)
-        ws["gone"] = asyncio.Future()
+        ws[_GONE] = asyncio.Future()
         await ws.prepare(request)
         await ws.send_json({"type": "hello", "connection_info": {"app_id": APP}})
         self._sockets.append(ws)
@@ -224,7 +252,7 @@ class Workspace(Platform):
                 if ack and not ack.done():
                     ack.set_result(None)
         finally:
-            ws["gone"].set_result(None)
+            ws[_GONE].set_result(None)
             self._sockets = [other for other in self._sockets if other is not ws]
             if not self._sockets:
                 self._connected.clear()

@@ -105,14 +105,19 @@ class FakeTelegram(Chats):
     def _dispatch(self, method: str, given: Json) -> Any:
         match method:
             case "getMe":
-                return user_json(BOT_ID) | {"can_join_groups": True, "can_read_all_group_messages": not self.privacy_mode}
+                return user_json(BOT_ID) | {
+                    "can_join_groups": True,
+                    "can_read_all_group_messages": not self.privacy_mode,
+                }
             case "getWebhookInfo":
                 return {"url": self.webhook}
             case "getFile":
                 return {"file_path": f"files/{given['file_id']}", "file_size": len(self._files[given["file_id"]])}
             case "setMyCommands":
                 self.commands = given["commands"]
-                if self.commands[100:] or not all(re.fullmatch(r"[a-z0-9_]{1,32}", c["command"]) for c in self.commands):
+                if self.commands[100:] or not all(
+                    re.fullmatch(r"[a-z0-9_]{1,32}", c["command"]) for c in self.commands
+                ):
                     raise ValueError("invalid commands")
             case "answerCallbackQuery":
                 self._record(Call("other", None, given))
@@ -124,7 +129,11 @@ class FakeTelegram(Chats):
         if chat_id in self._moved:
             raise Failure(400, "group chat was upgraded to a supergroup chat", migrate_to_chat_id=self._moved[chat_id])
         if chat_id not in self._chats:
-            raise Failure(403, "bot can't initiate conversation with a user") if chat_id > 0 else Failure(400, "chat not found")
+            raise (
+                Failure(403, "bot can't initiate conversation with a user")
+                if chat_id > 0
+                else Failure(400, "chat not found")
+            )
         if self._chats[chat_id].member(BOT_ID)["status"] == "kicked":
             raise Failure(403, "bot was kicked from the supergroup chat")
         return self._chats[chat_id]
@@ -158,7 +167,9 @@ class FakeTelegram(Chats):
                 self._record(Call("unlock" if any(given["permissions"].values()) else "lock", chat.channel, given))
                 chat.permissions = given["permissions"]
             case "closeForumTopic" | "reopenForumTopic" | "closeGeneralForumTopic" | "reopenGeneralForumTopic":
-                self._record(Call("lock" if method.startswith("close") else "unlock", chat.channel, given, thread=topic))
+                self._record(
+                    Call("lock" if method.startswith("close") else "unlock", chat.channel, given, thread=topic)
+                )
             case _:
                 raise self._violation(f"unknown method: {method}", 404)
         return None

@@ -6,6 +6,7 @@ A channel is a supergroup, and a thread one of its forum topics. Message ids cou
 from __future__ import annotations
 
 import asyncio
+import copy
 import itertools
 import time
 from collections import deque
@@ -86,8 +87,18 @@ class Chats(Platform):
         return [m.get("text") or m.get("caption", "") for m in ours if thread in (None, topic_of(m))]
 
     async def say(
-        self, channel: int, user: int, text: str, *, dm: bool = False, mention: bool = False,
-        reply_to: int | None = None, thread: int = 0, files: Sequence[File] = (), bot: bool = False, as_chat: int = 0,
+        self,
+        channel: int,
+        user: int,
+        text: str,
+        *,
+        dm: bool = False,
+        mention: bool = False,
+        reply_to: int | None = None,
+        thread: int = 0,
+        files: Sequence[File] = (),
+        bot: bool = False,
+        as_chat: int = 0,
     ) -> int:
         """`as_chat` is the id of the group or channel in whose name it is posted."""
         chat = self._private(channel, user) if dm else self.group(channel)
@@ -95,7 +106,9 @@ class Chats(Platform):
         for file in files:
             about = {"file_id": self._keep(file.data), "file_size": len(file.data)}
             kind = "voice" if file.is_voice else "photo" if file.media_type.startswith("image/") else "document"
-            content[kind] = [about] if kind == "photo" else about | {"file_name": file.name, "mime_type": file.media_type}
+            content[kind] = (
+                [about] if kind == "photo" else about | {"file_name": file.name, "mime_type": file.media_type}
+            )
         if bot:
             content["from"] = user_json(user) | {"is_bot": True}
         if as_chat:
@@ -106,7 +119,14 @@ class Chats(Platform):
         return chat.last_id
 
     async def command(
-        self, channel: int, user: int, name: str, text: str = "", *, reply_to: int | None = None, thread: int = 0,
+        self,
+        channel: int,
+        user: int,
+        name: str,
+        text: str = "",
+        *,
+        reply_to: int | None = None,
+        thread: int = 0,
         **options: Any,
     ) -> int:
         """Post `/name options text`, in a group unless `channel` is already a DM."""
@@ -118,7 +138,7 @@ class Chats(Platform):
     async def edit(self, channel: int, message_id: int, text: str) -> None:
         message = self.group(channel).messages[message_id]
         message.update(text=text, edit_date=int(time.time()))
-        self._update(edited_message=dict(message))
+        self._update(edited_message=message)
 
     async def delete(self, channel: int, message_id: int) -> None:
         """Telegram does not tell bots."""
@@ -160,7 +180,7 @@ class Chats(Platform):
         self._update(chat_member=change | {"chat": chat.info, "from": user_json(by)})
 
     def _update(self, **content: Json) -> None:
-        self._updates.append({"update_id": next(self._update_ids), **content})
+        self._updates.append({"update_id": next(self._update_ids), **copy.deepcopy(content)})
         self._poll.set()
 
 
