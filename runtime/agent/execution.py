@@ -129,7 +129,16 @@ class Execution:
 
     @asynccontextmanager
     async def _generator(self) -> AsyncIterator[Generate]:
-        yield self._runtime.model.generate
+        if self._runtime.config.agent.runtime == "embedded":
+            yield self._runtime.model.generate
+            return
+        from townhall.runtime.agent.csdk import SdkRuntime
+
+        sdk = SdkRuntime(self._runtime)
+        try:
+            yield sdk.generate
+        finally:
+            sdk.close()
 
     async def _tell_observers(self, end: AgentEnd) -> None:
         """Once, and only of a run whose start the hooks have seen."""

@@ -189,8 +189,12 @@ class Run:
             finally:
                 self.result.set_result(event.result)
 
+    @property
+    def can_be_revised(self) -> bool:
+        return self._revisions < MOST_REVISIONS
+
     def inject(self, text: str) -> bool:
-        if self._revisions == MOST_REVISIONS or not text.strip():
+        if not (self.can_be_revised and text.strip()):
             return False
         self._revisions += 1
         self.injected = text

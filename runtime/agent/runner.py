@@ -12,6 +12,7 @@ from townhall.runtime.agent.execution import Execution
 from townhall.runtime.agent.notices import failure_of
 from townhall.runtime.agent.run import Lane, Run, RunFailed, RunRequest, RunResult
 from townhall.runtime.agent.stream import RunEnded
+from townhall.runtime.chat import Member
 from townhall.runtime.chat_settings import QueueMode
 from townhall.runtime.errors import SetupError
 from townhall.runtime.i18n import fixed
@@ -93,6 +94,13 @@ class Agent:
         if ended := await _end_within(self.abort(session), RESET_SECONDS):
             await self._runtime.db.write(*turns.clear(session))
         return ended
+
+    async def forget(self, member: Member) -> None:
+        """Stop a member's runs everywhere, so that none stores their words after they are erased."""
+        runs = tuple(run for run in self.runs() if run.request.asker == member)
+        for run in runs:
+            run.abort()
+        await _end_within(runs, RESET_SECONDS)
 
     async def take_steering(self, active: Run) -> list[Run]:
         """The waiting runs that may steer `active`. They are part of it from here on."""
@@ -191,7 +199,11 @@ class Agent:
             self._runtime.tasks.spawn(self._execute(run))
 
     def _check_sdk(self) -> None:
-        raise SetupError("The csdk runtime is not built yet.")
+        try:
+            from townhall.runtime.agent.csdk import check_sdk
+        except ModuleNotFoundError:
+            raise SetupError('agent.runtime = "csdk" needs the Claude Agent SDK: pip install ".[csdk]"') from None
+        check_sdk()
 
 
 async def _end_within(runs: tuple[Run, ...], timeout: float | None) -> bool:

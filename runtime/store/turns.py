@@ -188,7 +188,8 @@ def erase(member: Member) -> list[Statement]:
             "DELETE FROM turns WHERE (asker = ? AND message IS NULL) "
             "OR id IN (SELECT turn FROM turn_sources WHERE member = ?)",
             *(member.key, member.key),
-        )
+        ),
+        sql("UPDATE turns SET asker = '' WHERE asker = ?", member.key),
     ]
 
 
