@@ -115,3 +115,7 @@ async def test_on_each_platform(stage):
     await stage.command(1, 1, "autoreply add", trigger="rules", text="Be kind.")
     assert await stage.say(1, 2, "what are the rules?") == ["Be kind."]
     assert await stage.say(1, 3, "rules") == []
+    await stage.command(1, 1, "welcome", text="Hello, {member}")
+    [welcome] = await stage.after(stage.chat.join(1, 4))
+    assert welcome.startswith("Hello, ")
+    assert await stage.after(stage.chat.join(1, 5)) == []
