@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import secrets
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from townhall.plugins.moderation import cases, effects, links, modlog, notices, powers, tags, wording
@@ -28,6 +28,8 @@ from townhall.runtime import (
 Manner = Literal["announced", "automatic", "silent", "observed"]
 """`automatic` cards may be held back in a flood; a `silent` case has neither card nor notice; an `observed` one
 records what was done outside the bot."""
+
+LIFT_TRIED_EVERY, LIFT_TRIED_FOR = timedelta(minutes=5), timedelta(days=7)
 
 _LASTING: tuple[Kind, ...] = ("ban", "mute", "lock", "slowmode")
 _FINAL: tuple[Kind, ...] = ("unban", "unmute", "unlock", "purge")
@@ -123,11 +125,22 @@ async def expire(ctx: Ctx, number: int) -> None:
         try:
             await effects.lift(ctx, case)
         except PlatformError as error:
-            if await ctx.store.space.add(f"overdue/{number}", True, ttl=timedelta(days=1)):
-                text = fixed("Case {number} has run out, but I couldn't lift it: {why}", number=number, why=error)
-                await modlog.post(ctx, (await card(ctx, case)).with_text(text))
-            raise
-        await update(ctx, replace(case, state="ended"))
+            await _lift_later(ctx, case, error)
+        else:
+            await update(ctx, replace(case, state="ended"))
+
+
+async def _lift_later(ctx: Ctx, case: Case, error: PlatformError) -> None:
+    """An outage can outlast a job's own retries, and must not make a timed ban permanent."""
+    if await ctx.store.space.add(f"overdue/{case.number}", True, ttl=2 * LIFT_TRIED_FOR):
+        text = fixed("Case {number} has run out, but I couldn't lift it: {why}", number=case.number, why=error)
+        await modlog.post(ctx, (await card(ctx, case)).with_text(text))
+    if case.until and ctx.now < case.until + LIFT_TRIED_FOR:
+        await _expire_at(ctx, case, ctx.now + LIFT_TRIED_EVERY)
+
+
+async def _expire_at(ctx: Ctx, case: Case, time: datetime) -> None:
+    await ctx.unattended().jobs.schedule(expire, f"expire/{case.number}", at=time, number=case.number)
 
 
 @plugin.hook("member_left")
@@ -160,7 +173,7 @@ async def _carry_out(ctx: Ctx, case: Case, manner: Manner) -> Case:
     if case.kind in _LASTING:
         await cases.put_in_force(ctx, case)
         if case.until:
-            await ctx.unattended().jobs.schedule(expire, f"expire/{case.number}", at=case.until, number=case.number)
+            await _expire_at(ctx, case, case.until)
     await cases.index(ctx, case)
     if tells:
         case, _ = await _tell(ctx, case)

@@ -119,7 +119,8 @@ async def test_a_lift_that_fails_is_reported_and_tried_again(chat, town):
     await town.start()
     await chat.say(chat.mod, "/ban @ana 1h")
     chat.platform.refusals["ban"] = Refused("no permission")
-    await chat.advance(HOUR), await chat.advance(HOUR)
+    for _ in range(6):
+        await chat.advance(HOUR)
     assert sum("couldn't lift it: no permission" in text for text in town.log) == 1
     chat.platform.refusals.clear()
     await chat.advance(HOUR)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.loopback.stage import MODERATOR
+from tests.loopback.telegram_chats import STRANGE_CHANNEL
 from townhall.plugins.moderation import incidents
 from townhall.runtime.plugin.context import Origin
 
@@ -19,7 +20,7 @@ async def test_a_raid_of_300_is_one_incident_while_questions_are_answered(stage)
             await stage.chat.say(1, 2, f"what is going on? {question}", mention=True)
     await stage.settle()
     assert stage.copies(1, question) == 1
-    [alert] = [call.text for call in stage.calls("send")[before:] if question not in call.text]
+    [(alert, alert_channel)] = [(c.text, c.channel) for c in stage.calls("send")[before:] if question not in c.text]
     assert "Raid 1" in alert
 
     ctx = stage.runtime.plugins.context("moderation", Origin(stage.chat.place(1), stage.member(MODERATOR)))
@@ -27,7 +28,7 @@ async def test_a_raid_of_300_is_one_incident_while_questions_are_answered(stage)
     if stage.platform == "slack":
         assert "doesn't let me ban" in alert
         return
-    await incidents.decide(ctx, 1, "remove")
+    await stage.chat.press(alert_channel, MODERATOR, "Remove all")
     await stage.until(lambda: any("Banned: 300" in call.text for call in stage.calls("edit")), "the removal")
     assert len(stage.calls("ban")) == 300
 
@@ -61,3 +62,43 @@ async def test_slack_says_what_it_cannot_do_and_passes_findings_on(stage):
         assert f"Slack doesn't let me {name}" in await stage.command(1, MODERATOR, name, member=5)
     [card] = await stage.say(1, 5, "a turnip")
     assert "not deleted" in card
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_banned_member_is_told_appeals_and_is_let_back(stage):
+    await stage.start()
+    await stage.ask(9, MODERATOR, dm=True), await stage.ask(8, 5, dm=True), await stage.say(1, 5, "hello all")
+    await stage.command(1, MODERATOR, "ban", member=5, reason="a mistake")
+    notice, ban = [call for call in stage.calls("send", "ban") if call.kind == "ban" or "being banned" in call.text]
+    assert (notice.channel, ban.user) == (8, 5)
+    assert "with the moderators" in await stage.command(8, 5, "appeal", reason="it was not me")
+    await stage.after(stage.chat.press(9, MODERATOR, "Accept"))
+    assert [call.user for call in stage.calls("unban")] == [5]
+    assert "was accepted" in stage.chat.visible(8)[-1]
+    assert "outside" not in await stage.command(1, MODERATOR, "cases", member=5)
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_ban_made_outside_is_a_case(stage):
+    await stage.start()
+    await stage.after(stage.chat.ban(1, 5, by=MODERATOR))
+    assert "outside the bot" in await stage.command(1, MODERATOR, "cases", member=5)
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_newcomer_passes_the_gate(stage):
+    await stage.start(config={"plugins.moderation.join_gate": True})
+    await stage.after(stage.chat.join(1, 7))
+    prompt, *_ = await stage.until(lambda: [call for call in stage.calls("send") if call.buttons], "the prompt")
+    await stage.after(stage.chat.press(prompt.channel, 7, "Let me in"))
+    assert [(call.kind, call.user) for call in stage.calls("mute", "unmute")] == [("mute", 7), ("unmute", 7)]
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_spammer_who_posts_as_a_channel_is_banned_as_that_channel(stage):
+    await stage.start(config={"plugins.moderation.blocked_words": ["turnip"]})
+    await stage.say(1, 2, "a turnip, from an anonymous admin", as_chat=int(stage.chat.place(1).space))
+    assert stage.calls("delete") == []
+    spam = await stage.chat.say(1, 2, "cheap pills", as_chat=STRANGE_CHANNEL)
+    await stage.command(1, MODERATOR, "spam", reply_to=spam)
+    assert [call.user for call in stage.calls("ban")] == [STRANGE_CHANNEL] and len(stage.calls("delete")) == 1
