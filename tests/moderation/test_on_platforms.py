@@ -102,3 +102,19 @@ async def test_a_spammer_who_posts_as_a_channel_is_banned_as_that_channel(stage)
     spam = await stage.chat.say(1, 2, "cheap pills", as_chat=STRANGE_CHANNEL)
     await stage.command(1, MODERATOR, "spam", reply_to=spam)
     assert [call.user for call in stage.calls("ban")] == [STRANGE_CHANNEL] and len(stage.calls("delete")) == 1
+
+
+@pytest.mark.platforms("slack")
+async def test_slack_deletes_with_an_admins_token(stage):
+    await stage.start(env={"SLACK_ADMIN_TOKEN": stage.chat.admin_token})
+    await stage.say(1, 5, "cheap pills")
+    assert "doesn't let me ban" in await stage.command(1, MODERATOR, "spam", member=5)
+    assert len(stage.calls("delete")) == 1
+
+
+async def test_purge_deletes_as_many_as_asked(stage):
+    await stage.start(env={"SLACK_ADMIN_TOKEN": stage.chat.admin_token} if stage.platform == "slack" else {})
+    said = [await stage.chat.say(1, user, f"line {user}") for user in (3, 4, 5)]
+    await stage.settle()
+    assert "purged 2" in await stage.command(1, MODERATOR, "purge", count=2)
+    assert [call.message_id for call in stage.calls("delete")] == said[1:]
