@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import pytest
 
+from townhall.runtime import File
+
 
 async def chatter(stage):
     await stage.start()
@@ -73,3 +75,11 @@ async def test_a_long_reply_is_condensed(stage):
     stage.model.respond = lambda request: "The gist." if "haiku" in request["model"] else "A rambling sentence. " * 200
     [reply] = await stage.say(1, 2, "explain", mention=True)
     assert reply.startswith("The gist")
+
+
+async def test_a_posted_document_reaches_answers(stage):
+    await stage.start()
+    await stage.say(1, 1, "", files=[File("rules.md", "text/markdown", b"# Refunds\n\nWithin 14 days.")])
+    assert "Saved" in await stage.command(1, 1, "knowledge add")
+    await stage.say(1, 3, "can I get a refund?", mention=True)
+    assert "rules.md, Refunds" in stage.prompts()[-1]
