@@ -105,7 +105,7 @@ class Client(discord.Client):
             if message := read_message(raw, place, self.bot_id):
                 await self.host.accept(as_command(raw, message, self.bot_id))
                 if place.is_dm and self._noted_dms.take(place.channel):
-                    await self.state.set(f"dm/{place.channel}", raw.channel.id, ttl=DM_MEMORY, about=message.author)
+                    await self.state.set(f"dm/{place.channel}", raw.channel.id, ttl=DM_MEMORY)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         raw = event.message

@@ -31,9 +31,9 @@ _TAG = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
 
 class Reader:
-    def __init__(self, api: Api, team: str, bot_user: str) -> None:
+    def __init__(self, api: Api, team: str, bot_user: str, bot_name: str) -> None:
         self._api, self.team, self._bot = api, team, bot_user
-        self._cache = Cache()
+        self._myself, self._cache = {bot_user: Member(PLATFORM, bot_user, bot_name)}, Cache()
         self._call = rf"<@{bot_user}(?:\|[^>]*)?>"
 
     def place(self, channel: str, thread: str = "") -> Place:
@@ -110,7 +110,7 @@ class Reader:
             self.place(channel, thread),
             raw["ts"],
             await self.member(raw["user"], channel),
-            _readable("\n".join([re.sub(rf"\A{self._call}[,:]?\s+", "", text), *shared]), named),
+            _readable("\n".join([re.sub(rf"\A{self._call}[,:]?\s+", "", text), *shared]), named | self._myself),
             datetime.fromtimestamp(float(raw["ts"]), UTC),
             mentions_bot=bool(re.search(self._call, text)),
             replies_to_bot=parent == self._bot,

@@ -90,9 +90,13 @@ async def test_files_come_in_within_their_limit_and_go_out_once(stage, heard):
         await stage.adapter.download(attachment, 499)
 
     files = (File("a.png", "image/png", b"picture"), File("b.txt", "text/plain", b"text"), note)
-    stage.chat.on_call = lambda call: (
-        call.files and not stage.chat.fail_next("send", 429, 0.01) and setattr(stage.chat, "on_call", None)
-    )
+
+    def throttle_after_the_first_file(call):
+        if call.files:
+            stage.chat.on_call = None
+            stage.chat.fail_next("send", 429, 0.01)
+
+    stage.chat.on_call = throttle_after_the_first_file
     sent = await stage.runtime.outbox.post(stage.chat.place(1), Outgoing("Here", files=files))
     await stage.after(stage.runtime.outbox.revise(sent, Outgoing("There")))
     assert [pair for call in stage.chat.calls for pair in call.files.items()] == [(f.name, f.data) for f in files]

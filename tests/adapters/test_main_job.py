@@ -1,7 +1,10 @@
 """What the bot is for, on each platform, through the real SDKs."""
 
+import re
+
 import pytest
 
+from tests.loopback.anthropic import Refusal
 from tests.loopback.stage import MODERATOR
 
 
@@ -27,6 +30,51 @@ async def test_settings_are_per_channel_and_for_moderators(stage):
     stage.model.respond = lambda request: "What a quagmire."
     assert await stage.say(1, 3, "hello", mention=True) == ["What a quagmire."]
     assert "quagmire" not in "".join(await stage.say(2, 3, "hello", mention=True))
+
+
+async def test_text_that_is_blocked_or_unchecked_never_goes_out(stage):
+    def down(request):
+        raise Refusal(400)
+
+    await stage.start()
+    stage.model.respond = lambda request: "A harmless opening.\n\nNow the word quagmire.\n\nAnd a last one."
+    stage.block("quagmire")
+    assert await stage.say(50, 2, "hello", dm=True)
+    stage.model.judge = down
+    assert await stage.say(51, 3, "hello", dm=True)
+    assert not stage.ever_sent("quagmire")
+
+
+async def test_summarizes_one_channel_and_condenses_long_replies(stage):
+    await stage.start()
+    stage.model.respond = lambda request: "They chose Lisbon." if "haiku" in request["model"] else "Rambling. " * 400
+    for channel, text in ((1, "where shall we meet?"), (1, "Lisbon suits me"), (1, "agreed"), (2, "or Tallinn")):
+        await stage.say(channel, 2, text)
+    assert "They chose Lisbon" in await stage.command(1, 2, "summarize")
+    asked = " ".join(stage.prompts("haiku"))
+    assert "Lisbon suits me" in asked and "Tallinn" not in asked
+    [condensed] = await stage.say(3, 2, "explain", mention=True)
+    assert "They chose Lisbon" in condensed
+
+
+async def test_only_moderators_warn(stage):
+    await stage.start()
+    await stage.say(1, 5, "hello all")
+    await stage.command(1, 2, "warn", member=5, reason="forged")
+    await stage.command(1, MODERATOR, "warn", member=5, reason="deserved")
+    await stage.say(50, MODERATOR, "hello", dm=True)  # Telegram has private answers only by DM
+    cases = await stage.command(1, MODERATOR, "cases", member=5)
+    assert "deserved" in cases and "forged" not in cases
+
+
+async def test_a_newcomer_becomes_the_owner_and_approves_a_space(stage, caplog):
+    await stage.start(config={"owners": None, "access.spaces": None, "access.dms": None})
+    [notice] = await stage.say(1, 2, "hello", mention=True)
+    assert "approve" in notice and stage.prompts() == []
+    code = re.search(r"in a DM: (\w+)", caplog.text)[1]
+    assert "owner" in (await stage.say(50, 3, code, dm=True))[0]
+    await stage.command(1, 3, "approve")
+    await stage.ask(1, 2)
 
 
 @pytest.mark.platforms("telegram")

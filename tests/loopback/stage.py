@@ -69,6 +69,10 @@ class Stage:
     def member(self, user: int) -> Member:
         return Member(self.platform, self.chat.user_id(user))
 
+    def new_adapter(self, env: Json | None = None):
+        """The first platform's adapter, outside any bot."""
+        return configured_adapters(load_config(self._write_config(None)), Secrets(self._env(env)))[0]
+
     async def start(
         self, *plugins: Plugin, config: Json | None = None, env: Json | None = None, wait: bool = True
     ) -> None:

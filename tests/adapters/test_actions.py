@@ -1,0 +1,165 @@
+"""Moderators' actions, and the traps that each platform sets for them."""
+
+import copy
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.loopback.discord_guild import BOT, GUILD, SEND, VIEW, overwrite
+from tests.loopback.stage import MODERATOR
+from tests.loopback.telegram_chats import BOT_ID, LINKED_CHANNEL, STRANGE_CHANNEL
+from townhall.runtime import (
+    Ban,
+    Delete,
+    Kick,
+    Leave,
+    Lock,
+    Member,
+    Mute,
+    Refused,
+    Right,
+    Slowmode,
+    Unban,
+    Unlock,
+    Unmute,
+    Unsupported,
+)
+
+KINDS = ("delete", "mute", "unmute", "kick", "ban", "unban", "slowmode", "lock", "unlock")
+
+
+async def act(stage, *actions, thread=0):
+    before = len(stage.calls(*KINDS))
+    for action in actions:
+        await stage.adapter.act(stage.chat.place(1, thread), action)
+    return stage.calls(*KINDS)[before:]
+
+
+def from_now(**time):
+    return datetime.now(UTC) + timedelta(**time)
+
+
+async def test_each_action_is_done_if_declared_and_plainly_refused_if_not(stage):
+    await stage.start()
+    said, member = await stage.chat.say(1, 5, "hello"), stage.member(5)
+    for action in (
+        Delete((str(said),)),
+        Mute(member, from_now(hours=1)),
+        Unmute(member),
+        Slowmode(30),
+        Lock(),
+        Unlock(),
+        Kick(member, "é" * 600),
+        Ban(member),
+        Unban(member),
+    ):
+        if action.ability in stage.adapter.abilities:
+            assert [call.kind for call in await act(stage, action)] == [type(action).__name__.lower()]
+            await act(stage, action)  # twice is as good as once
+        else:
+            with pytest.raises(Unsupported, match=stage.platform.capitalize()):
+                await act(stage, action)
+
+
+async def test_standing_comes_from_the_platform(stage):
+    await stage.start()
+    place = stage.chat.place(1)
+    moderator, member = [await stage.adapter.standing(place, stage.member(n).id) for n in (MODERATOR, 2)]
+    assert Right.BAN in moderator.rights and not member.rights and moderator.rank > member.rank
+    await stage.chat.ban(1, 2)
+    assert await stage.adapter.standing(place, stage.member(2).id) is None
+    assert await stage.adapter.standing(place, "nobody") is None
+    assert await stage.adapter.member(place, "nobody") is None
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_the_bots_own_ban_is_not_reported_as_somebody_elses(stage, heard):
+    await stage.after(act(stage, Ban(stage.member(5))))
+    assert [(leave.author, leave.banned) for leave in heard.of(Leave)] == [(stage.member(5), False)]
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_mute_never_lasts_other_than_was_asked(stage):
+    await stage.start()
+    with pytest.raises(Refused, match="days at most"):
+        await act(stage, Mute(stage.member(5), from_now(days=400)))
+    with pytest.raises(Refused, match="admin"):
+        await act(stage, Mute(stage.member(MODERATOR)))
+    ends = (from_now(seconds=5), from_now(days=28), None)
+    assert len(await act(stage, *(Mute(stage.member(5), until) for until in ends))) == 3  # the server checks each end
+
+
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_purge_takes_any_mix_of_ids(stage):
+    said = [str(await stage.chat.say(1, 5, "spam")) for _ in range(101)]
+    await stage.start()
+    long_gone = "900000"  # on Discord, from 2015
+    deleted = await act(stage, Delete((*said, said[0], long_gone)))
+    assert [str(call.message_id) for call in deleted] == said
+
+
+@pytest.mark.platforms("discord")
+async def test_a_discord_lock_beats_other_roles_and_is_undone_exactly(stage):
+    regulars = "100000000000000009"
+    stage.chat.roles[regulars] = ("Regulars", 0)
+    found = {GUILD: overwrite(GUILD, deny=1 << 15), regulars: overwrite(regulars, allow=SEND | VIEW)}
+    stage.chat.overwrites[1] = now = copy.deepcopy(found)
+    await stage.start()
+    await act(stage, Lock(), Lock())
+    assert int(now[GUILD]["deny"]) & SEND and int(now[regulars]["allow"]) == VIEW and int(now[BOT]["allow"]) & SEND
+    await stage.start()
+    await act(stage, Unlock())
+    assert now == found
+
+    await stage.chat.say(1, 2, "hello", thread=7)
+    assert [(call.kind, call.thread) for call in await act(stage, Lock(), thread=7)] == [("lock", 7)]
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_telegram_lock_is_undone_exactly_and_closes_only_its_topic(stage):
+    found = dict(stage.chat.group(1).permissions)
+    await stage.start()
+    await act(stage, Lock(), Lock())
+    await stage.start()
+    await act(stage, Unlock())
+    assert stage.chat.group(1).permissions == found
+
+    await stage.chat.say(1, 2, "hello", thread=7)
+    assert [(call.kind, call.thread) for call in await act(stage, Lock(), thread=7)] == [("lock", 7)]
+    assert stage.chat.group(1).permissions == found
+
+
+@pytest.mark.platforms("telegram")
+async def test_telegram_actions_have_no_side_effects(stage):
+    await stage.start()
+    group, member = stage.chat.group(1), stage.member(5)
+    await act(stage, Unban(member))
+    assert group.member(5)["status"] == "member"
+    await act(stage, Ban(member), Unmute(member), Mute(member), Kick(member))
+    assert group.member(5)["status"] == "kicked"
+    assert await act(stage, Mute(stage.member(6), from_now(seconds=-1))) == []
+
+
+@pytest.mark.platforms("telegram")
+async def test_telegram_bans_a_channel_as_itself_and_explains_refusals(stage):
+    await stage.start()
+    stranger, linked = (Member("telegram", str(chat)) for chat in (STRANGE_CHANNEL, LINKED_CHANNEL))
+    assert [(call.kind, call.user) for call in await act(stage, Ban(stranger))] == [("ban", STRANGE_CHANNEL)]
+    old = await stage.chat.say(1, 5, "hello")
+    stage.chat.group(1).messages[old]["date"] = time.time() - 3 * 86400
+    for action, why in ((Mute(stranger), "only be banned"), (Ban(linked), "own channel"), (Delete((str(old),)), "48")):
+        with pytest.raises(Refused, match=why):
+            await act(stage, action)
+
+    stage.chat.group(1).members[BOT_ID] = {"status": "kicked"}
+    with pytest.raises(Refused, match="kicked"):
+        await stage.adapter.standing(stage.chat.place(1), "5")
+
+
+@pytest.mark.platforms("slack")
+async def test_slack_deletes_and_kicks_with_an_admins_token(stage):
+    await stage.start(env={"SLACK_ADMIN_TOKEN": stage.chat.admin_token})
+    purge = Delete((await stage.chat.say(1, 5, "spam"),))
+    assert [call.kind for call in await act(stage, purge, purge, Kick(stage.member(5)))] == ["delete", "kick"]
+    assert {"delete", "kick"} <= stage.adapter.abilities

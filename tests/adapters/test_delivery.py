@@ -1,0 +1,208 @@
+"""Nothing is lost or doubled when requests fail, connections die and the bot is down."""
+
+import logging
+import time
+
+import pytest
+
+from tests.loopback.discord_gateway import MEMBERS
+from tests.loopback.stage import open_stage
+from townhall.adapters import cursor
+from townhall.adapters.discord import identifies
+from townhall.adapters.slack import adapter as slack
+from townhall.adapters.telegram import adapter as telegram
+from townhall.adapters.telegram import transport
+from townhall.runtime import Message, Outgoing
+from townhall.runtime.adapter import Part, Rendered, RetryLater
+from townhall.runtime.store import inbox
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(cursor, "FIRST_BACK_OFF", 0.01)
+
+
+def post(stage, text, channel=1):
+    return stage.after(stage.runtime.outbox.post(stage.chat.place(channel), Outgoing(text)))
+
+
+async def test_a_429_resumes_at_its_part_and_a_refusal_blocks_nothing(stage):
+    def throttle_the_second(call):
+        stage.chat.on_call = None
+        stage.chat.fail_next("send", 429, 0.01)
+
+    await stage.start()
+    stage.chat.on_call = throttle_the_second
+    paragraphs = [letter * (1500 if stage.platform == "discord" else 2500) for letter in "abc"]
+    assert await post(stage, "\n\n".join(paragraphs)) == paragraphs
+
+    stage.chat.fail_next("send", 403)
+    assert (await post(stage, "refused"), await post(stage, "next")) == ([], ["next"])
+    await stage.start()
+    assert stage.chat.visible(1) == [*paragraphs, "next"]
+
+
+async def test_a_send_that_was_cut_off_is_doubled_only_where_it_cannot_be_found(stage):
+    await stage.start()
+    for _ in range(3):
+        stage.chat.cut_next("send")
+    assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+
+
+@pytest.mark.platforms("discord", "slack")
+@pytest.mark.parametrize("thread", [0, 7])
+async def test_a_part_from_before_a_long_stop_is_looked_up(stage, thread):
+    def part(nonce, text):
+        place = stage.chat.place(1, thread)
+        return Part(place, nonce, Rendered(text, text), maybe_sent=True, made=time.time() - 3600)
+
+    await stage.start()
+    await stage.chat.say(1, 2, "question", thread=thread)
+    first = await stage.adapter.send(part("n1", "answer"))
+    getattr(stage.chat, "nonces", {}).clear()
+    assert await stage.adapter.send(part("n1", "answer")) == first
+    await stage.adapter.send(part("n2", "another"))
+    assert stage.chat.visible(1, thread) == ["answer", "another"]
+
+
+async def test_what_is_said_while_the_bot_is_down_is_answered_once(stage):
+    stage.chat.keeps_events = False
+    await stage.start()
+    earlier = await stage.ask(50, 2, dm=True)
+    await stage.stop()
+    asked = {(channel, thread): stage.marker() for channel, thread in ((1, 0), (2, 7), (50, 0))}
+    for (channel, thread), marker in asked.items():
+        await stage.chat.say(channel, 2, marker, mention=True, thread=thread, dm=channel == 50)
+    for _ in range(2):
+        await stage.start()
+    assert [stage.copies(channel, marker) for (channel, _), marker in asked.items()] == [1, 1, 1]
+    assert stage.copies(50, earlier) == 1
+
+
+@pytest.mark.platforms("discord", "slack")
+async def test_the_cursor_does_not_pass_a_gap_that_is_unread(stage, monkeypatch):
+    monkeypatch.setattr(cursor, "FIRST_BACK_OFF", 60)
+    stage.chat.keeps_events = False
+    await stage.start()
+    await stage.stop()
+    await stage.chat.say(1, 2, missed := stage.marker(), mention=True)
+    stage.chat.fail_next("history", 503)
+    await stage.start(wait=False)
+    await stage.chat.ready()
+    await stage.chat.say(2, 3, live := stage.marker(), mention=True)
+    await stage.until(lambda: stage.copies(2, live))
+    assert stage.copies(1, missed) == 0
+    await stage.start()
+    assert (stage.copies(1, missed), stage.copies(2, live)) == (1, 1)
+
+
+async def test_an_event_that_cannot_be_committed_is_not_acknowledged(stage, monkeypatch):
+    async def disk_full(*arguments, **options):
+        failures.append(arguments)
+        raise OSError("disk full")
+
+    failures, stage.chat.ack_seconds = [], 0.1
+    await stage.start()
+    with monkeypatch.context() as broken:
+        broken.setattr(inbox, "accept", disk_full)
+        await stage.chat.say(50, 2, marker := stage.marker(), dm=stage.platform != "discord", mention=True)
+        await stage.until(lambda: failures and (stage.platform != "slack" or stage.chat.violations))
+        assert stage.platform != "telegram" or stage.chat.unconfirmed == 1
+    await stage.until(lambda: stage.copies(50, marker))
+    await stage.settle()
+    stage.chat.violations.clear()  # Slack's complaint about the missing acknowledgement
+    assert stage.copies(50, marker) == 1
+
+
+@pytest.mark.platforms("discord", "slack")
+async def test_a_dropped_socket_loses_nothing(stage):
+    stage.chat.keeps_events = False
+    await stage.start()
+    await stage.chat.drop_connection()
+    marker = await stage.ask(1, 2)
+    assert stage.copies(1, marker) == 1 and stage.adapter.problem is None
+
+
+@pytest.mark.platforms("slack")
+async def test_a_slack_socket_that_stays_dead_is_reported_and_rebuilt(stage, monkeypatch):
+    monkeypatch.setattr(slack, "WATCH_SECONDS", 0.01)
+    await stage.start()
+    await stage.adapter._connection.close()  # the SDK, stuck on a closed session
+    await stage.until(lambda: stage.adapter.problem)
+    await stage.ask(1, 2)
+    assert stage.adapter.problem is None
+
+
+@pytest.mark.platforms("telegram")
+async def test_telegram_recovers_from_a_hung_poll_and_a_conflict_and_logs_no_token(stage, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    for module, name in ((telegram, "POLL_SECONDS"), (telegram, "GRACE_SECONDS"), (transport, "CONNECT_SECONDS")):
+        monkeypatch.setattr(module, name, 0.2)
+    await stage.start()
+    stage.chat.hang_next("poll")
+    stage.chat.fail_next("poll", 409, code="terminated by other getUpdates request")
+    await stage.until(lambda: "Another process" in (stage.adapter.problem or ""))
+    await stage.until(lambda: "no answer" in stage.adapter.problem)
+    await stage.start()
+    await stage.ask(1, 2)
+    assert stage.chat.token.partition(":")[2] not in caplog.text
+
+
+async def test_a_failure_to_connect_is_safe_to_retry(stage):
+    await stage.start()
+    await stage.chat.stop()
+    with pytest.raises(RetryLater):
+        await stage.adapter.send(Part(stage.chat.place(1), "n", Rendered("hello", "hello")))
+
+
+async def test_pacing_keeps_under_the_documented_rates(stage):
+    stage.chat.enforce_rates = True
+    await stage.start(config={"limits.pacing": True})
+    count = 5 if stage.platform == "discord" else 2
+    for n in range(count):
+        await stage.runtime.outbox.post(stage.chat.place(1), Outgoing(str(n)))
+    await stage.settle()
+    assert stage.chat.visible(1) == [str(n) for n in range(count)]
+
+
+@pytest.mark.parametrize("failing", ["discord", "slack", "telegram"])
+async def test_one_platforms_bad_token_leaves_the_others_running(tmp_path, failing, caplog):
+    async with open_stage(tmp_path, "discord", "slack", "telegram") as stage:
+        stage.chats[failing].is_revoked = True
+        await stage.start(wait=False)
+        for chat in (chat for name, chat in stage.chats.items() if name != failing):
+            await chat.ready()
+            await chat.say(1, 2, "hello", mention=True)
+            await stage.until(lambda chat=chat: chat.visible(1))
+        await stage.until(lambda: "TOKEN" in stage.runtime.adapters[failing].problem)
+        [error] = [record.getMessage() for record in caplog.records if record.levelno == logging.ERROR]
+        assert f"{failing.upper()}_BOT_TOKEN" in error
+
+
+async def test_a_token_that_is_revoked_later_is_reported(stage, monkeypatch):
+    monkeypatch.setattr(slack, "WATCH_SECONDS", 0.01)
+    await stage.start()
+    stage.chat.is_revoked = True
+    if stage.platform == "discord":
+        await stage.chat.drop_connection(4004)
+    await stage.chat.say(1, 2, "hello", mention=True)
+    await stage.until(lambda: f"{stage.platform.upper()}_BOT_TOKEN" in (stage.adapter.problem or ""))
+
+
+@pytest.mark.platforms("discord")
+async def test_discord_works_without_the_message_content_intent(stage, heard, caplog):
+    stage.chat.privileged = {MEMBERS}
+    await stage.start(heard.plugin)
+    await stage.say(1, 3, "unseen chatter")
+    await stage.ask(1, 2)
+    assert [said.author for said in heard.of(Message)] == [stage.member(2)]
+    assert "Message Content intent is off" in caplog.text
+
+
+@pytest.mark.platforms("discord")
+async def test_a_crash_loop_does_not_use_up_discords_identifies(stage, monkeypatch):
+    monkeypatch.setattr(identifies, "FREE_IN_AN_HOUR", 1)
+    await stage.start()
+    await stage.start(wait=False)
+    await stage.until(lambda: "to keep its token" in stage.adapter.problem)
+    assert stage.chat.identifies == 1
