@@ -37,6 +37,7 @@ from townhall.runtime.models.types import (
     ToolCall,
     ToolResult,
     Turn,
+    Usage,
 )
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ _SWITCHES = (
     "CLAUDE_CODE_DISABLE_CURRENT_DATE",
     # A proxy may not know them.
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
-    # No request is made that the ledger would not know of.
+    # It makes no requests of its own accord, which the ledger would not know of.
     "DISABLE_AUTO_COMPACT",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",
     "CLAUDE_CODE_DISABLE_REFUSAL_RETRY",
@@ -137,7 +138,7 @@ class _Process:
         self._closed.set()
 
     async def next_message(self, on_delta: OnDelta) -> ModelResult:
-        answer = Answer()
+        answer, is_whole = Answer(), False
         while True:
             match await self._messages.get():
                 case sdk.StreamEvent(event=event):
@@ -145,14 +146,23 @@ class _Process:
                         delta = answer.take(event)
                     if delta:
                         await on_delta(delta)
+                    is_whole = is_whole or bool(event.get("delta", {}).get("stop_reason"))
                     if event["type"] == "message_stop":
-                        result = answer.result()
-                        return replace(result, content=tuple(map(self._as_ours, result.content)))
+                        if not is_whole:  # the SDK closes a broken stream with a stop of its own
+                            raise ModelError("server", "the stream was cut short")
+                        return self._finished(answer.result())
                 case sdk.ResultMessage() as ended:
                     detail = ended.result or "; ".join(ended.errors or [ended.subtype])
                     raise classify(ended.api_error_status or 0, None, RuntimeError(detail), None, {})
                 case Exception() as error:
                     raise ModelError("unavailable", f"the Claude Agent SDK failed: {error}")
+
+    def _finished(self, result: ModelResult) -> ModelResult:
+        usage = result.usage
+        if result.stop_reason == "max_tokens":
+            # The SDK asks for the rest before it can be stopped, so that request's prompt is paid for too.
+            usage += Usage(usage.prompt_tokens)
+        return replace(result, content=tuple(map(self._as_ours, result.content)), usage=usage)
 
     def _as_ours(self, block: Block) -> Block:
         if not isinstance(block, ToolCall):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from townhall.runtime.agent.answer import SILENT
 from townhall.runtime.chat import Message, Quote
@@ -46,7 +48,7 @@ class Wording:
         text = text.strip() or "[no text]"
         if self.is_plain:
             return text
-        when = f"[{time.astimezone(self.chat.zone):%a %Y-%m-%d %H:%M %Z}]"
+        when = _minute(int(time.timestamp()) // 60, self.chat.timezone)
         return f"{when} {quoted(name)}: {quoted(text)}" if self.is_group else f"{when} {text}"
 
     def quote(self, quote: Quote) -> str:
@@ -54,5 +56,9 @@ class Wording:
         return text if self.is_plain else f"[The next message replies to {quoted(quote.author.name)}: {quoted(text)}]"
 
 
-def quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+quoted = json.JSONEncoder(ensure_ascii=False).encode
+
+
+@lru_cache(maxsize=1024)  # each reply words the whole history again
+def _minute(since_epoch: int, zone: str) -> str:
+    return f"[{datetime.fromtimestamp(since_epoch * 60, ZoneInfo(zone)):%a %Y-%m-%d %H:%M %Z}]"

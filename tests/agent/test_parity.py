@@ -151,6 +151,14 @@ async def test_a_fallback_and_steering_never_run_a_finished_tool_again(chat, mod
     assert "and say thanks" in sent(model)
 
 
+@pytest.mark.parametrize("fault", ["overloaded", "cut"])
+async def test_a_stream_that_breaks_off_is_not_taken_for_the_answer(chat, model, start, fault):
+    await start(**{"models.chat": ["anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"]})
+    model.respond = lambda body: "The whole answer."
+    model.break_next(fault)
+    assert await chat.say(chat.ana, "@bot hello") == ["The whole answer."]
+
+
 async def test_a_failure_is_one_short_notice(chat, model, start):
     await start()
     model.fail_next(401)
