@@ -34,10 +34,12 @@ def load_config(path: Path | None) -> Config:
 
 def load_secrets(config_path: Path | None) -> Secrets:
     """The environment wins over the `.env` beside the config file, which wins over the one in the working folder."""
-    values: dict[str, str] = {}
-    for path in (Path(".env"), (config_path or DEFAULT_PATH).with_name(".env")):
-        if path.is_file():
-            with reading(path) as file:
-                stored = dotenv_values(stream=file, interpolate=False)
-            values |= {name: value for name, value in stored.items() if value}
+    values = read_dotenv(Path(".env")) | read_dotenv((config_path or DEFAULT_PATH).with_name(".env"))
     return Secrets(values | {name: value for name, value in os.environ.items() if value})
+
+
+def read_dotenv(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    with reading(path) as file:
+        return {name: value for name, value in dotenv_values(stream=file, interpolate=False).items() if value}

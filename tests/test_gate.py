@@ -12,7 +12,7 @@ UNCHECKED = "I couldn't check my answer, so I'm holding it back. Please try agai
         ({"verdict": "block"}, HELD),
         ('```json\n{"verdict": "block"}\n```', HELD),
         ("Looks fine to me!", UNCHECKED),
-        (ModelError("auth", "bad key"), UNCHECKED),
+        (ModelError("bad_request", "no"), UNCHECKED),
     ],
 )
 async def test_text_that_did_not_pass_is_neither_shown_nor_remembered(chat, verdict, notice):

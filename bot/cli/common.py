@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -28,21 +29,29 @@ def launch(
 ) -> T:
     from townhall.bot.config import load_config, load_secrets
     from townhall.bot.logs import set_up_logging
-    from townhall.runtime.errors import SetupError
-    from townhall.runtime.models.types import ModelError
 
     if sys.platform == "win32":
         from asyncio import run
     else:
         from uvloop import run
 
-    try:
+    with worded_errors():
         set_up_logging(secrets := load_secrets(path), level, as_json=json_logs)
         return run(main(load_config(path), secrets))
-    except (SetupError, ModelError) as error:
+
+
+@contextmanager
+def worded_errors() -> Iterator[None]:
+    from townhall.runtime.errors import SetupError
+    from townhall.runtime.models.types import ModelError
+
+    try:
+        yield
+    except (SetupError, ModelError, PermissionError) as error:
         typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None
     except (typer.Exit, typer.Abort):
         raise
     except Exception:
         logging.getLogger(__name__).exception("Townhall stopped on an unexpected error")  # logged, to mask secrets
-    raise typer.Exit(1)
+        raise typer.Exit(1) from None

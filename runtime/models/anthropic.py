@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, assert_never
+from urllib.parse import quote
 
 import anthropic
 import httpx2
@@ -71,6 +72,15 @@ class AnthropicProvider(RemoteProvider):
     async def check_health(self) -> None:
         with _errors(), suppress(anthropic.NotFoundError):  # a proxy need not list its models
             await self._client.get("/v1/models?limit=1", cast_to=object)
+
+    async def offers(self, model: str) -> bool:
+        async def is_found(path: str) -> bool:
+            with _errors(), suppress(anthropic.NotFoundError):
+                await self._client.get(path, cast_to=object)
+                return True
+            return False
+
+        return await is_found(f"/v1/models/{quote(model, safe='')}") or not await is_found("/v1/models?limit=1")
 
     async def close(self) -> None:
         await self._client.close()

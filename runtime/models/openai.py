@@ -78,6 +78,13 @@ class OpenAIProvider(RemoteProvider):
         with _errors(), suppress(openai.NotFoundError):
             await self._client.get("/models", cast_to=object)
 
+    async def offers(self, model: str) -> bool:
+        with _errors(), suppress(openai.NotFoundError):
+            listed = [each.id async for each in self._client.models.list()]
+            # A server with one model, such as llama.cpp, answers to any name; Ollama adds a tag.
+            return len(listed) < 2 or any(model in (name, name.removesuffix(":latest")) for name in listed)
+        return True
+
     async def close(self) -> None:
         await self._client.close()
 

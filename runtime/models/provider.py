@@ -41,6 +41,10 @@ class Provider(ABC):
     async def check_health(self) -> None:  # noqa: B027
         """Raise if calls would fail, and generate no tokens. An unhealthy provider is tried last."""
 
+    async def offers(self, model: str) -> bool:
+        """False only if the server says that it has no such model."""
+        return True
+
     async def prepare(self, model: str) -> None:  # noqa: B027
         """Fetch what the model needs, without loading it."""
 

@@ -269,6 +269,8 @@ class FakeAnthropic:
 
     async def _model(self, request: web.Request) -> web.Response:
         name = request.match_info["model"]
+        if not name.startswith("claude-"):
+            return _error(404, f"model: {name}")
         limits = {"max_input_tokens": 200_000, "max_tokens": 64_000}
         return web.json_response(
             {"type": "model", "id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z", **limits}

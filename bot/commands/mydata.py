@@ -1,0 +1,44 @@
+"""/mydata"""
+
+from __future__ import annotations
+
+import asyncio
+import gzip
+import json
+
+from townhall.bot.commands.core import Ctx, plugin
+from townhall.runtime import File, Outgoing, UserError, fixed
+from townhall.runtime.store import personal
+
+PLAIN_BYTES = 4_000_000  # larger exports are compressed, to fit under the platforms' limits
+
+
+@plugin.command("mydata export", answer="private")
+async def export(ctx: Ctx) -> Outgoing:
+    """Get a file of all that the bot has stored about you."""
+    runtime = ctx.runtime
+    data = await personal.export(runtime.db, ctx.member) | {"memories": await runtime.memory.export(ctx.member)}
+    text = await asyncio.to_thread(json.dumps, data, indent=1, ensure_ascii=False, default=str)
+    file = File("mydata.json", "application/json", runtime.secrets.redact(text).encode())
+    if len(file.data) > PLAIN_BYTES:
+        file = File("mydata.json.gz", "application/gzip", await asyncio.to_thread(gzip.compress, file.data))
+    return Outgoing(fixed("This is what I have stored about you, moderation cases aside."), files=(file,))
+
+
+@plugin.command("mydata delete", answer="quiet")
+async def delete(ctx: Ctx) -> Outgoing:
+    """Erase all that the bot has stored about you, moderation cases aside."""
+    question = fixed("Erase your messages, conversations, memories and reminders, everywhere? It can't be undone.")
+    return Outgoing(question, buttons=(erase.labelled(fixed("Erase my data"), who=ctx.member.id),))
+
+
+@plugin.button()
+async def erase(ctx: Ctx, who: str) -> str:
+    runtime = ctx.runtime
+    if who != ctx.member.id:
+        raise UserError(fixed("That button is for the member who asked."))
+    await runtime.agent.forget(ctx.member)
+    await runtime.memory.erase(ctx.member)
+    await personal.erase(runtime.db, ctx.member, ctx.now)
+    await runtime.db.scrub()
+    return fixed("Your data is erased. What you posted is still on the platform, where only you can delete it.")

@@ -1,0 +1,1 @@
+"""Setting a bot up, and finding out what is wrong with it."""

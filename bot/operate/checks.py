@@ -1,0 +1,96 @@
+"""Each check returns what is wrong and how to mend it. None of them changes anything, or spends a token."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import os
+import tempfile
+
+from filelock import FileLock, Timeout
+
+from townhall.runtime.adapter import Adapter, PlatformError, Problem
+from townhall.runtime.chat import Place
+from townhall.runtime.config import Config
+from townhall.runtime.errors import SetupError
+from townhall.runtime.models.service import Models
+from townhall.runtime.models.types import ModelError
+from townhall.runtime.store.inspect import Inspection
+
+PLATFORM_SECONDS = 30
+
+
+def is_running(config: Config) -> bool:
+    lock = config.data_dir / "townhall.lock"
+    try:
+        if lock.exists():
+            FileLock(lock, mode=0o600).acquire(blocking=False).lock.release()
+    except Timeout:
+        return True
+    except OSError:
+        pass  # `data_problems` reports it
+    return False
+
+
+def data_problems(config: Config, found: Inspection) -> list[Problem]:
+    problems = []
+    try:
+        folder = next(path for path in (config.data_dir, *config.data_dir.absolute().parents) if path.exists())
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(4096))
+        if config.database.exists() and not os.access(config.database, os.W_OK):
+            raise PermissionError(errno.EACCES, f"{config.database.name} is read-only")
+    except OSError as error:
+        fix = "Free some space, give this user the folder, or set another data_dir."
+        problems.append(Problem(f"{config.data_dir} cannot be written: {error.strerror}.", fix, is_fatal=True))
+    if found.damage:
+        fix = "Stop the bot, move townhall.db* away, and put a backup in its place."
+        problems.append(Problem(f"{config.database} is damaged: {found.damage}.", fix, is_fatal=True))
+    if found.is_newer:
+        problems.append(Problem(f"{config.database} is from a newer Townhall.", "Upgrade Townhall.", is_fatal=True))
+    return problems
+
+
+async def platform_problems(adapter: Adapter, place: Place | None = None) -> list[Problem]:
+    try:
+        return await asyncio.wait_for(adapter.diagnose(place), PLATFORM_SECONDS)
+    except (PlatformError, TimeoutError) as error:
+        what = f"{adapter.platform.capitalize()} could not be asked ({str(error) or 'no answer'})."
+        fix = "Is the bot still there?" if place else f"Check the network, and api_url under [{adapter.platform}]."
+        return [Problem(what, fix, is_fatal=place is None)]
+
+
+async def model_problems(models: Models) -> list[Problem]:
+    """Starts `models`, and closes them again."""
+    try:
+        return await _model_problems(models)
+    finally:
+        await models.close()
+
+
+async def _model_problems(models: Models) -> list[Problem]:
+    problems = []
+    try:
+        await models.start()
+    except SetupError as error:
+        problems.append(Problem(str(error), "", is_fatal=True))
+    for model in filter(models.has, models.registry.models()):
+        provider, _, name = model.partition("/")
+        try:
+            if problem := models.problem(model):
+                raise problem
+            if not await asyncio.wait_for(models.registry.provider(model).offers(name), PLATFORM_SECONDS):
+                problems.append(
+                    Problem(f"{provider} has no model {name}.", "Mend its name under [models].", is_fatal=True)
+                )
+        except (ModelError, TimeoutError) as error:
+            problems.append(_of_provider(provider, getattr(error, "kind", "timeout")))
+    return list(dict.fromkeys(problems))
+
+
+def _of_provider(provider: str, kind: str) -> Problem:
+    if kind == "auth":
+        return Problem(f"{provider} refused its API key.", "Make a new key, and put it in .env.", is_fatal=True)
+    if kind == "billing":
+        return Problem(f"The {provider} account is out of credit.", "Add credit, or raise its limit.", is_fatal=True)
+    return Problem(f"{provider} is not answering ({kind}).", "Check the network, and its base URL.", is_fatal=True)

@@ -1,0 +1,72 @@
+"""Run every check, and print what it finds."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+import typer
+
+from townhall.bot.app import App
+from townhall.bot.operate import checks
+from townhall.bot.platforms import configured_adapters
+from townhall.runtime.adapter import Adapter, Problem
+from townhall.runtime.chat import Place
+from townhall.runtime.config import Config
+from townhall.runtime.secrets import Secrets
+from townhall.runtime.store.inspect import Inspection, inspect
+
+MOST_SPACES = 20
+Report = tuple[str, list[Problem]]
+
+
+async def examine(config: Config, secrets: Secrets) -> None:
+    """Exits with 1 if the bot cannot work."""
+    logging.getLogger("townhall.runtime.models").setLevel(logging.ERROR)  # its warnings are in the report
+    is_broken = False
+    async with aclosing(_reports(config, secrets)) as reports:
+        async for subject, problems in reports:
+            show(subject, problems, secrets)
+            is_broken |= any(problem.is_fatal for problem in problems)
+    if is_broken:
+        raise typer.Exit(1)
+
+
+def show(subject: str, problems: Sequence[Problem], secrets: Secrets) -> None:
+    if not problems:
+        typer.echo(f"{typer.style('ok  ', 'green')}  {subject}")
+    for problem in problems:
+        mark = typer.style("FAIL", "red") if problem.is_fatal else typer.style("note", "yellow")
+        typer.echo(secrets.redact(f"{mark}  {subject}: {problem.what}\n      {problem.fix}".rstrip()))
+
+
+async def _reports(config: Config, secrets: Secrets) -> AsyncGenerator[Report]:
+    runtime, adapters = App(config, secrets).runtime, configured_adapters(config, secrets)
+    yield "Config and plugins", []
+    found = await asyncio.to_thread(inspect, config.database) if config.database.is_file() else Inspection()
+    yield f"Data in {config.data_dir}", checks.data_problems(config, found)
+    yield f"Models ({runtime.model.chain('chat')[0]} replies)", await checks.model_problems(runtime.model)
+    if not adapters:
+        yield "Platforms", [Problem("No platform has a token.", "Run `townhall init`.")]
+    for adapter in adapters:
+        places = [place for place in found.spaces if place.platform == adapter.platform]
+        async with aclosing(_on_platform(adapter, places[:MOST_SPACES], checks.is_running(config))) as reports:
+            async for report in reports:
+                yield report
+
+
+async def _on_platform(adapter: Adapter, places: Sequence[Place], is_running: bool) -> AsyncGenerator[Report]:
+    name = adapter.platform.capitalize()
+    try:
+        if is_running:
+            adapter.ready.set()  # a connected adapter does not look for a second poller, which would be our own
+        general = await checks.platform_problems(adapter)
+        yield name, general
+        adapter.ready.set()
+        for place in () if any(problem.is_fatal for problem in general) else places:
+            here = await checks.platform_problems(adapter, place)
+            yield f"{name}, in {place.space}", [problem for problem in here if problem not in general]
+    finally:
+        await adapter.close()

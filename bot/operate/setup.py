@@ -1,0 +1,159 @@
+"""The questions of `townhall init`."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+from dotenv import set_key
+from pydantic import ValidationError
+
+from townhall.bot.app import App
+from townhall.bot.config import DEFAULT_PATH, load_config, load_secrets, read_dotenv
+from townhall.bot.logs import set_up_logging
+from townhall.bot.operate import checks, guides, templates
+from townhall.bot.operate.doctor import show
+from townhall.bot.platforms import configured_adapters
+from townhall.runtime.adapter import Problem
+from townhall.runtime.config import Config
+from townhall.runtime.errors import SetupError
+from townhall.runtime.secrets import Secrets
+from townhall.runtime.section import explain, suggest
+
+MODEL = "model"
+
+
+class Setup:
+    def __init__(self, path: Path, *, may_ask: bool, check: bool, force: bool) -> None:
+        self._path, self._may_ask, self._check, self._force = path, may_ask, check, force
+        self._config = load_config(path) if path.exists() else Config()
+        self._known = load_secrets(path)
+        set_up_logging(self._known, logging.ERROR)
+
+    def run(self, platforms: Sequence[str], owners: Sequence[str], *, systemd: bool) -> None:
+        try:
+            Config.model_validate({"owners": owners})
+        except ValidationError as error:
+            raise SetupError(explain(error)) from None
+        chosen = _platforms_in(" ".join(platforms)) or self._choose_platforms()
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        for name in (*chosen, MODEL):
+            self._save(self._obtain(name, guides.PLATFORMS.get(name, guides.MODEL)))
+        typer.echo()
+        self._write(self._path, templates.config_file(owners))
+        if systemd:
+            unit = self._path.with_name("townhall.service")
+            self._write(unit, templates.systemd_unit(self._path))
+            typer.echo(f"To keep it running: systemctl --user enable --now {shlex.quote(str(unit.absolute()))}")
+            typer.echo("And after you log out: loginctl enable-linger")
+        option = "" if self._path == DEFAULT_PATH else f" --config {shlex.quote(str(self._path))}"
+        typer.echo(f"\nNext: townhall run{option}")
+        if not load_config(self._path).owners:
+            typer.echo("It prints a code. Send that to the bot in a DM, and you are its owner.")
+        typer.echo("Then send /approve in each group that it should serve (on Slack, /townhall approve).")
+
+    def _choose_platforms(self) -> list[str]:
+        with_tokens = [name for name, guide in guides.PLATFORMS.items() if self._known.get(guide.variables[0])]
+        if not self._may_ask:
+            return with_tokens
+        while True:
+            try:
+                question = f"Which platforms? ({', '.join(guides.PLATFORMS)})"
+                return _platforms_in(typer.prompt(question, default=", ".join(with_tokens) or None))
+            except SetupError as error:
+                typer.echo(str(error))
+
+    def _obtain(self, name: str, guide: guides.Guide) -> dict[str, str]:
+        if self._may_ask or name == "slack":
+            _instruct(name, guide)
+        while True:
+            values = {variable: self._ask(variable, is_optional=name == MODEL) for variable in guide.variables}
+            if not (self._check and all(values.values())):
+                return values
+            secrets = Secrets({"ANTHROPIC_BASE_URL": self._known.get("ANTHROPIC_BASE_URL"), **values})
+            problems = asyncio.run(self._try(name, guide, secrets))
+            if not any(problem.is_fatal for problem in problems):
+                return values
+            if not self._may_ask:
+                raise SetupError(f"{' and '.join(values)} did not work, and was not saved. --no-check skips the test.")
+            if not typer.confirm("Paste it again?", default=True):
+                return values
+
+    def _ask(self, variable: str, *, is_optional: bool) -> str:
+        value = known = self._known.get(variable)
+        if self._may_ask:
+            label = f"{variable} (hidden; Enter keeps the one that is set)" if known else f"{variable} (hidden)"
+            default = known or ("" if is_optional else None)
+            value = typer.prompt(label, default=default, show_default=False, hide_input=sys.stdin.isatty())
+        # People paste whole lines, and quotes.
+        value = value.strip().removeprefix(f"{variable}=").strip("\"' ")
+        if value and not re.fullmatch(r"[!-~]+", value):
+            if not self._may_ask:
+                raise SetupError(f"{variable} holds a space or a character that no token has.")
+            typer.echo("That holds a space or a character that no token has.")
+            return self._ask(variable, is_optional=is_optional)
+        if not (value or is_optional):
+            raise SetupError(f"{variable} is not set.")
+        self._known.hide(value)
+        return value
+
+    async def _try(self, name: str, guide: guides.Guide, secrets: Secrets) -> list[Problem]:
+        if name == MODEL:
+            show("Anthropic", problems := await checks.model_problems(App(Config(), secrets).runtime.model), secrets)
+            return problems
+        [adapter] = configured_adapters(self._config, secrets)
+        try:
+            show(name.capitalize(), problems := await checks.platform_problems(adapter), secrets)
+            if guide.then and not any(problem.is_fatal for problem in problems):
+                typer.echo(f"{guide.then}\n  {await adapter.invite_link()}")
+        finally:
+            await adapter.close()
+        return problems
+
+    def _save(self, values: dict[str, str]) -> None:
+        """Straight away, so that stopping half-way loses no token. Other lines of the file stay."""
+        path = self._path.with_name(".env")
+        stored = read_dotenv(path)
+        for variable, value in values.items():
+            is_new = value and value != stored.get(variable)
+            if is_new and (variable not in stored or self._may_replace(f"{variable} in {path}")):
+                path.touch(mode=0o600)
+                path.chmod(0o600)
+                set_key(path, variable, value, quote_mode="never", encoding="utf-8")
+                typer.echo(f"Saved {variable} in {path}.")
+
+    def _write(self, path: Path, text: str) -> None:
+        if not path.exists() or self._may_replace(str(path)):
+            path.write_text(text, encoding="utf-8")
+            typer.echo(f"Wrote {path}.")
+
+    def _may_replace(self, what: str) -> bool:
+        if self._force or (self._may_ask and typer.confirm(f"Replace {what}?", default=False)):
+            return True
+        typer.echo(f"Kept {what} as it is.")
+        return False
+
+
+def _platforms_in(typed: str) -> list[str]:
+    names = [name for name in dict.fromkeys(re.findall(r"\w+", typed.casefold())) if name != "and"]
+    for name in names:
+        if name not in (*guides.PLATFORMS, "all"):
+            raise SetupError(f"{name!r} is not one of {', '.join(guides.PLATFORMS)}.{suggest(name, guides.PLATFORMS)}")
+    return list(guides.PLATFORMS) if "all" in names else names
+
+
+def _instruct(name: str, guide: guides.Guide) -> None:
+    typer.secho(f"\n{name.capitalize()}", bold=True)
+    if name == "slack":
+        from townhall.adapters.slack.diagnosis import manifest
+
+        typer.echo(f"{json.dumps(manifest())}\n")
+    for number, step in enumerate(guide.steps, 1):
+        typer.echo(f"  {number}. {step}")

@@ -1,0 +1,47 @@
+"""The files that `townhall init` writes."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def config_file(owners: Sequence[str]) -> str:
+    return f"""\
+# Townhall's settings. Tokens and keys are in .env. After a change, run `townhall doctor` and restart.
+
+# Holds the database. Back it up with `townhall backup FILE`.
+data_dir = "data"
+
+# As "platform:user id". With none, the console prints a code that makes its sender the owner.
+owners = {json.dumps(list(owners))}
+
+[limits]
+daily_usd = 5.0          # the whole bot
+member_daily_usd = 0.5   # each member
+
+[plugins.moderation]
+blocked_words = []       # held back in replies; a member's message with one is deleted
+"""
+
+
+def systemd_unit(config: Path) -> str:
+    command = [str(Path(sys.executable).with_name("townhall")), "run", "--config", str(config.absolute())]
+    quoted = " ".join(json.dumps(word, ensure_ascii=False).replace("$", "$$") for word in command)
+    return f"""\
+[Unit]
+Description=Townhall
+
+[Service]
+WorkingDirectory={config.absolute().parent}
+ExecStart={quoted}
+Restart=on-failure
+RestartSec=5
+UMask=0077
+NoNewPrivileges=yes
+
+[Install]
+WantedBy=default.target
+""".replace("%", "%%")
