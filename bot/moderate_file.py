@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import sys
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -77,7 +78,9 @@ async def moderate_file(path: Path, config: Config, secrets: Secrets, *, may_jud
     if len(rows) > MOST_ROWS:
         raise SetupError(f"{path} has more than {MOST_ROWS:,} rows. Split it.")
     tally, console = Tally(), Console(stderr=True)
-    bar = Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    bar = Progress(
+        console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
+    )
     async with _moderation(config, secrets, may_judge) as ctx:
         with bar:
             task = bar.add_task("Moderating", total=len(rows))

@@ -29,6 +29,7 @@ def megabytes(process: psutil.Process) -> float:
 
 async def talk(stage: Stage) -> None:
     """Until the classifiers have reported something, and then some long messages."""
+    await stage.chat.say(50, 1, "hello", dm=True)  # reports go to the owner, who must have opened a DM
     user = 10
     while not stage.ever_sent("scored as abuse"):
         await stage.chat.say(1 + user % 3, user := user + 1, HATE if user % 10 == 0 else "hello")

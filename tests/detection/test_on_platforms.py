@@ -3,6 +3,8 @@
 
 async def test_a_word_added_in_chat_is_caught_in_disguise_and_in_replies(stage):
     await stage.start()
+    await stage.say(50, 1, "open my DM, for reports", dm=True)
+    stage.model.requests.clear()
     assert "Rule 1" in await stage.command(1, 1, "rules add", rule="word: turnip")
     assert await stage.say(1, 2, "I need assistance with turnips") == []
     reported = await stage.say(1, 2, "a tur\u200bniр", mention=True)
