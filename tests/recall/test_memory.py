@@ -316,3 +316,22 @@ async def test_a_program_can_forget_what_it_had_remembered(chat):
     chat.model.will_call("forget", id=fact.id)
     await chat.say(chat.ana, "/go", chat.dm(chat.ana))
     assert await chat.runtime.memory.provider.query(MemoryFilter(), limit=9) == []
+
+
+async def test_erasure_reaches_summaries_search_and_facts_and_history_does_not_undo_it(chat):
+    await chat.start()
+    chat.cheap.respond = lambda request: "A quokka [1]" if "quokka" in chat.cheap.last_prompt else "Talk [1]"
+    await chat.say(chat.bo, "I keep a quokka")
+    await chat.say(chat.ana, "how nice")
+    chat.platform.past = list(chat.messages)
+    await chat.say(chat.ana, "/memory add Bo keeps a quokka")
+    chat.model.will_call("recall", query="keeps")
+    await chat.say(chat.ana, "@bot what does he keep?")
+    assert "I keep a quokka" in chat.model.last_prompt and "quokka" in (await chat.say(chat.ana, "/summarize"))[0]
+
+    await chat.say(chat.bo, "/mydata delete")
+    await chat.press(chat.bo, "Erase my data")
+    lines = ("/summarize 500", "/search keep", "/memory list", "@bot what does he keep?")
+    assert "quokka" not in str([await chat.say(chat.ana, line) for line in lines]) + chat.model.last_prompt
+    await chat.stop()
+    assert b"quokka" not in chat.runtime.db.path.read_bytes()
