@@ -8,7 +8,7 @@ services:
         source: ./townhall.toml
         target: /home/townhall/townhall.toml
         read_only: true
-      - data:/home/townhall/.local/share
+      - data:/home/townhall/data
       - models:/home/townhall/.cache
 
 volumes:
