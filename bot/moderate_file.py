@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import typer
 from pydantic import BaseModel, ConfigDict
 from rich.console import Console
 from rich.progress import Progress
@@ -89,7 +88,7 @@ async def moderate_file(path: Path, config: Config, secrets: Secrets, *, may_jud
                 findings = await examine(ctx, [row.text for row in chunk], may_judge=may_judge)
                 for row, finding in zip(chunk, findings, strict=True):
                     verdict = {"label": finding.label, "reason": finding.reason} if finding else {"label": "ok"}
-                    typer.echo(json.dumps(verdict | {"text": row.text}))
+                    sys.stdout.write(json.dumps(verdict | {"text": row.text}) + "\n")
                     tally.add(row, finding is not None)
                 bar.advance(task, len(chunk))
     if (table := tally.table()).row_count:
