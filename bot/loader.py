@@ -22,7 +22,7 @@ from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.section import suggest
 
 ENTRY_POINT_GROUP = "townhall.plugins"
-OPT_IN = frozenset({"llm_task", "mcp", "skills", "subagents"})
+OPT_IN = frozenset({"calls", "llm_task", "mcp", "skills", "subagents"})
 """Bundled plugins that are not even imported until the config file has a table for them."""
 
 

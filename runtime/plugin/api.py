@@ -4,8 +4,9 @@ from townhall.runtime.plugin.context import Context
 from townhall.runtime.plugin.hooks import LAST, Cancel
 from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.plugin.plugin import Plugin
+from townhall.runtime.plugin.sound import Sound, convert_sound, has_speech_extra, speakable
 
-__all__ = [
+__all__ = ["Sound", "convert_sound", "has_speech_extra", "speakable", 
     "LAST",
     "Cancel",
     "Context",

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from townhall.runtime.agent.client import AgentClient
 from townhall.runtime.chat import NOWHERE, Attachment, Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
-from townhall.runtime.errors import PluginError, SetupError
+from townhall.runtime.errors import PluginError, SetupError, UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.memory.client import MemoryClient
 from townhall.runtime.models.client import ModelClient
 from townhall.runtime.models.types import Payer
@@ -167,6 +169,10 @@ class Context(Generic[S]):
         """The same work, in another place. Mind its audience."""
         return replace(self, origin=replace(self.origin, place=place))
 
+    def acting_for(self, member: Member) -> Context[S]:
+        """The same place, with this member's rights and budget: for a route that has found out who is asking."""
+        return replace(self, origin=replace(self.origin, member=member))
+
     def unattended(self) -> Context[S]:
         """The same place with no asker: for the bot's own work, which no member pays for or can erase."""
         return replace(self, origin=replace(self.origin, member=None, run=None))
@@ -183,6 +189,17 @@ class Context(Generic[S]):
         """Queue a message for this place, or for the asker alone. None means that the gate held it back."""
         only_for = self.member.id if private else ""
         return await self.runtime.door.send(self.origin, as_outgoing(content), only_for=only_for)
+
+    async def download(self, file: Attachment, most_mb: int) -> bytes:
+        """`platform.download`, but each failure is a `UserError` that says what went wrong."""
+        if file.size > most_mb * 1_000_000:
+            raise UserError(fixed("It is too large: the limit is {most} MB.", most=most_mb))
+        try:
+            return await self.platform.download(file, most_mb * 1_000_000)
+        except Refused as error:
+            raise UserError(fixed("I couldn't download it: {why}.", why=error)) from None
+        except (PlatformError, TimeoutError):
+            raise UserError(fixed("I couldn't download it. Please try again.")) from None
 
     async def check(self, content: str | Outgoing) -> Outgoing | Cancel:
         """Put text through the gate without sending it, for what leaves by another way."""

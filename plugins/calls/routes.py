@@ -1,0 +1,70 @@
+"""The webhook that Twilio asks about each call, and the stream that it then opens."""
+
+from __future__ import annotations
+
+import logging
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+
+from townhall.plugins.calls import twilio
+from townhall.plugins.calls.base import Ctx, plugin
+from townhall.plugins.calls.conversation import Conversation
+from townhall.plugins.calls.switchboard import Switchboard, may_call
+from townhall.runtime import Member, Place, SetupError, Windows, has_speech_extra
+
+log = logging.getLogger(__name__)
+
+PLATFORM = "phone"
+LARGEST_MESSAGE = 64_000
+
+
+class Warnings(Windows):
+    def __init__(self) -> None:
+        super().__init__(1, 60)
+
+
+@plugin.init
+async def check_setup(ctx: Ctx) -> None:
+    if not has_speech_extra():
+        raise SetupError('Calls need an extra: pip install ".[speech]"')
+    if not ctx.model.can("speech"):
+        raise SetupError("Calls need a voice. Install the program espeak-ng, or name a model as `speech` under [models].")
+    log.info("Twilio's voice webhook is POST %s", ctx.url("/incoming"))
+    ctx.spawn(ctx.model.prepare("transcription"))  # a first caller would not wait for the download
+
+
+@plugin.route("POST", "/incoming", public=True)
+async def incoming(ctx: Ctx, request: web.Request) -> web.Response:
+    body = await request.clone(client_max_size=LARGEST_MESSAGE).read()
+    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    # The address is the configured one: a proxy changes the Host header, and so can anyone.
+    query = request.rel_url.raw_query_string
+    url = ctx.url("/incoming") + (query and f"?{query}")
+    token, signature = ctx.settings.auth_token.get_secret_value(), request.headers.get("X-Twilio-Signature", "")
+    if not twilio.is_signed(token, signature, url, fields):
+        if ctx.state(Warnings).take("signature"):
+            log.warning("Refused a call with a wrong signature. If it was Twilio's, check auth_token and public_url.")
+        raise web.HTTPForbidden
+    form = dict(fields)
+    if not may_call(ctx.settings, form):
+        return twilio.reject(is_busy=False)
+    ticket = ctx.state(Switchboard).admit(ctx, form.get("CallSid", ""), form["From"])
+    return twilio.connect(ctx.url(f"/stream/{ticket}")) if ticket else twilio.reject(is_busy=True)
+
+
+@plugin.route("GET", "/stream/{ticket}", public=True, timeout=None)
+async def stream(ctx: Ctx, request: web.Request) -> web.WebSocketResponse:
+    with ctx.state(Switchboard).line_for(request.match_info["ticket"], ctx.now) as call:
+        if call is None:
+            raise web.HTTPForbidden
+        socket = web.WebSocketResponse(max_msg_size=LARGEST_MESSAGE, compress=False)
+        await socket.prepare(request)
+        caller = ctx.at(Place(PLATFORM, "", call.number)).acting_for(Member(PLATFORM, call.number, "Caller"))
+        try:
+            await (line := twilio.Line(socket)).start(call.id)
+            await Conversation(caller, line).hold()
+        except ConnectionError as error:
+            log.info("Call %s ended: %s", call.id, error)
+    await socket.close()
+    return socket

@@ -1,0 +1,148 @@
+"""Voice notes: their words become the message's text before moderation reads it, and the answer can be spoken."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+from dataclasses import dataclass, field, replace
+
+from pydantic import BaseModel, Field
+
+from townhall.runtime import (
+    AgentEnd,
+    AgentStart,
+    Attachment,
+    Cancel,
+    Context,
+    File,
+    Fixed,
+    Message,
+    ModelError,
+    Outgoing,
+    OverBudget,
+    PerChannel,
+    Plugin,
+    Run,
+    UserError,
+    Windows,
+    code,
+    convert_sound,
+    fixed,
+    has_speech_extra,
+    speakable,
+)
+
+log = logging.getLogger(__name__)
+
+BEFORE_MODERATION = 150
+LARGEST_MB = 10
+PATIENCE = 40  # seconds for one note; the channel's next message waits as long
+MOST_AT_ONCE = 4
+WINDOW_SECONDS = 30  # Whisper works as long on a word as on this much
+LONGEST_SPOKEN = 1500
+
+
+class Settings(BaseModel):
+    listen_to_all: PerChannel[bool] = Field(
+        False, description="Also transcribe the voice notes that are not for the bot, to moderate and summarize them."
+    )
+    aloud: PerChannel[bool] = Field(False, description="Answer a voice note with a voice note, after the text.")
+    language: PerChannel[str] = Field(
+        "", pattern=r"^([a-z]{2,3})?$", description="The code of the spoken language, such as de. Unset, it is detected."
+    )
+    voice: str = Field("", description="The speech model's name for a voice.")
+    longest_seconds: int = Field(120, ge=1, le=600, description="The longest voice note that is transcribed.")
+    member_minutes_per_hour: int = Field(
+        10, ge=1, description="How much is transcribed for one member. A note counts in whole half minutes."
+    )
+
+
+plugin = Plugin("voice", settings=Settings)
+Ctx = Context[Settings]
+
+
+@dataclass
+class Limits:
+    heard: dict[int, Windows] = field(default_factory=dict)
+    """Each member's half minutes, under the size of the allowance."""
+    told: Windows = field(default_factory=lambda: Windows(3, 60))
+    at_once: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_AT_ONCE))
+
+
+@plugin.hook("message_received", priority=BEFORE_MODERATION)
+async def listen(ctx: Ctx, message: Message) -> Message | None:
+    """It never cancels, or a broken voice note would carry its caption past moderation."""
+    if not (note := _note_in(message)):
+        return None
+    is_asked = ctx.chat.trigger == "always" or (ctx.chat.trigger == "mention" and message.is_addressed)
+    if not (is_asked or ctx.settings.listen_to_all):
+        return None
+    try:
+        return replace(message, text=f"{message.text}\n{await _words_of(ctx, note)}".strip())
+    except UserError as error:
+        if is_asked and ctx.state(Limits).told.take(message.author.key):
+            await ctx.send(Outgoing(error.text, reply_to=message.id))
+        return None
+
+
+@plugin.hook("before_model_resolve")
+async def skip_the_unheard(ctx: Ctx, start: AgentStart) -> Cancel | None:
+    is_unheard = start.is_voice and not start.text and all(map(_note_in, start.messages))
+    return Cancel("the voice note could not be transcribed") if is_unheard else None
+
+
+@plugin.hook("agent_end", observes=True, when=lambda ctx: ctx.settings.aloud and ctx.platform.can("files"))
+async def answer_aloud(ctx: Ctx, end: AgentEnd) -> None:
+    if end.is_voice and (run := ctx.agent.current):
+        ctx.spawn(_speak_result(ctx, run))
+
+
+async def _speak_result(ctx: Ctx, run: Run) -> None:
+    """`AgentEnd` has the draft. Only the run's result has passed the gate."""
+    result = await run
+    if result.error or not (text := speakable(result.text, LONGEST_SPOKEN)):
+        return
+    try:
+        speech = await ctx.model.speak(text, voice=ctx.settings.voice)
+        sound = await asyncio.to_thread(convert_sound, speech.data, "ogg", most_seconds=LONGEST_SPOKEN)
+    except (ModelError, UserError) as error:
+        log.warning("An answer in %s could not be spoken: %s", ctx.place.key, error)
+        return
+    await ctx.send(Outgoing(Fixed("🔊"), files=(File("answer.ogg", "audio/ogg", sound.data, is_voice=True),)))
+
+
+def _note_in(message: Message) -> Attachment | None:
+    return next((file for file in message.attachments if file.is_voice), None)
+
+
+async def _words_of(ctx: Ctx, note: Attachment) -> str:
+    if not has_speech_extra():
+        install = code('pip install ".[speech]"')
+        raise UserError(fixed("I can't listen to voice notes until my operator runs {install}.", install=install))
+    if (at_once := ctx.state(Limits).at_once).locked():
+        raise UserError(fixed("I have too many voice notes to listen to. Please try again in a minute, or type it."))
+    try:
+        async with at_once, asyncio.timeout(PATIENCE):
+            words = await _transcribe(ctx, note)
+    except OverBudget:
+        raise UserError(fixed("The budget for listening is used up for now. Please try again later.")) from None
+    except (ModelError, TimeoutError) as error:
+        log.warning("A voice note in %s could not be transcribed: %r", ctx.place.key, error)
+        raise UserError(fixed("I can't listen to that right now. Please try again later, or type it.")) from None
+    if not words.strip():
+        raise UserError(fixed("I heard no words in that voice note."))
+    return words
+
+
+async def _transcribe(ctx: Ctx, note: Attachment) -> str:
+    settings, member = ctx.settings, ctx.member.key
+    allowance = settings.member_minutes_per_hour * 60 // WINDOW_SECONDS
+    heard = ctx.state(Limits).heard.setdefault(allowance, Windows(allowance, 3600))
+    if not heard.take(member):
+        raise UserError(fixed("I've listened to as many of your voice notes as I can this hour. Please type it."))
+    data = await ctx.download(note, LARGEST_MB)
+    sound = await asyncio.to_thread(convert_sound, data, "wav", most_seconds=settings.longest_seconds)
+    for _ in range(1, math.ceil(sound.seconds / WINDOW_SECONDS)):
+        heard.use(member)
+    return await ctx.model.transcribe(sound.data, "audio/wav", language=settings.language) if sound.seconds else ""
