@@ -49,7 +49,9 @@ class Settings(BaseModel):
     )
     aloud: PerChannel[bool] = Field(False, description="Answer a voice note with a voice note, after the text.")
     language: PerChannel[str] = Field(
-        "", pattern=r"^([a-z]{2,3})?$", description="The code of the spoken language, such as de. Unset, it is detected."
+        "",
+        pattern=r"^([a-z]{2,3})?$",
+        description="The code of the spoken language, such as de. Unset, it is detected.",
     )
     voice: str = Field("", description="The speech model's name for a voice.")
     longest_seconds: int = Field(120, ge=1, le=600, description="The longest voice note that is transcribed.")

@@ -21,11 +21,15 @@ def _caller(written: str) -> str:
 
 
 class Settings(BaseModel):
-    auth_token: SecretStr = Field(min_length=1, description="The Twilio account's auth token, which signs its requests.")
+    auth_token: SecretStr = Field(
+        min_length=1, description="The Twilio account's auth token, which signs its requests."
+    )
     callers: list[Annotated[str, AfterValidator(_caller)]] = Field(
         min_length=1, description='The numbers that may call, or "*" for anyone who shows a number.'
     )
-    verified_only: bool = Field(False, description="Take only calls whose number the carrier vouches for (SHAKEN/STIR).")
+    verified_only: bool = Field(
+        False, description="Take only calls whose number the carrier vouches for (SHAKEN/STIR)."
+    )
     calls_at_once: int = Field(2, ge=1, le=100, description="How many calls can go on at the same time.")
     calls_per_hour: int = Field(6, ge=1, description="How often one number can call.")
     longest_minutes: float = Field(10, gt=0, le=240, description="When the bot says goodbye and hangs up.")

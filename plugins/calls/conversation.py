@@ -29,7 +29,9 @@ class Conversation:
         """Returns when the bot hangs up. Whichever side ends it, the run under way is aborted."""
         sides = [asyncio.create_task(self._listen()), asyncio.create_task(self._talk())]
         try:
-            done, _ = await asyncio.wait(sides, timeout=self._ctx.settings.longest_minutes * 60, return_when="FIRST_COMPLETED")
+            done, _ = await asyncio.wait(
+                sides, timeout=self._ctx.settings.longest_minutes * 60, return_when="FIRST_COMPLETED"
+            )
         finally:
             for side in sides:
                 side.cancel()

@@ -29,7 +29,9 @@ async def check_setup(ctx: Ctx) -> None:
     if not has_speech_extra():
         raise SetupError('Calls need an extra: pip install ".[speech]"')
     if not ctx.model.can("speech"):
-        raise SetupError("Calls need a voice. Install the program espeak-ng, or name a model as `speech` under [models].")
+        raise SetupError(
+            "Calls need a voice. Install the program espeak-ng, or name a model as `speech` under [models]."
+        )
     log.info("Twilio's voice webhook is POST %s", ctx.url("/incoming"))
     ctx.spawn(ctx.model.prepare("transcription"))  # a first caller would not wait for the download
 

@@ -34,7 +34,9 @@ def reject(*, is_busy: bool) -> web.Response:
 
 
 def _twiml(verb: str) -> web.Response:
-    return web.Response(text=f'<?xml version="1.0" encoding="UTF-8"?><Response>{verb}</Response>', content_type="text/xml")
+    return web.Response(
+        text=f'<?xml version="1.0" encoding="UTF-8"?><Response>{verb}</Response>', content_type="text/xml"
+    )
 
 
 class Event(BaseModel):

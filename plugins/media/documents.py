@@ -77,4 +77,4 @@ def _text_of(pages: Sequence[PageObject], most: int, deadline: float) -> Reading
 
 
 def _scans(pages: Sequence[PageObject]) -> Iterator[Media]:
-    return (shrink(page.images[0].data) for page in pages if page.images)
+    return (shrink(data) for page in pages if page.images and (data := page.images[0].data))

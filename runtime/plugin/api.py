@@ -6,10 +6,14 @@ from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.plugin.sound import Sound, convert_sound, has_speech_extra, speakable
 
-__all__ = ["Sound", "convert_sound", "has_speech_extra", "speakable", 
+__all__ = [
     "LAST",
     "Cancel",
     "Context",
     "Plugin",
+    "Sound",
+    "convert_sound",
+    "has_speech_extra",
     "next_time",
+    "speakable",
 ]

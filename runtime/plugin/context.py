@@ -9,12 +9,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.agent.client import AgentClient
 from townhall.runtime.chat import NOWHERE, Attachment, Member, Place, Quote
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.errors import PluginError, SetupError, UserError
 from townhall.runtime.i18n import fixed
-from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.memory.client import MemoryClient
 from townhall.runtime.models.client import ModelClient
 from townhall.runtime.models.types import Payer

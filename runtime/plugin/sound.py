@@ -40,7 +40,9 @@ def convert_sound(data: bytes, to: SoundFormat, *, most_seconds: float) -> Sound
             stream = cast(av.AudioStream, target.add_stream(codec, rate, layout="mono"))
             for frame in source.decode(audio=0):
                 if (seconds := seconds + frame.samples / frame.sample_rate) > most_seconds:
-                    raise UserError(fixed("That recording is too long: the limit is {most} seconds.", most=most_seconds))
+                    raise UserError(
+                        fixed("That recording is too long: the limit is {most} seconds.", most=most_seconds)
+                    )
                 frame.pts = None
                 target.mux(stream.encode(frame))
             target.mux(stream.encode(None))
