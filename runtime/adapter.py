@@ -147,6 +147,10 @@ class Adapter(ABC):
     async def run(self, host: Host) -> None:
         """Connect and report events until cancelled. Raise `SetupError` for what a retry cannot mend."""
 
+    async def attach(self, host: Host) -> None:
+        """Get ready for requests without receiving events, as a worker does."""
+        self.ready.set()
+
     async def close(self) -> None:  # noqa: B027
         """Release what sending needs. It is called after `run` has ended and the outbox has drained."""
 

@@ -95,6 +95,7 @@ class Quote:
     id: str
     author: Member
     text: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", clean(self.text))

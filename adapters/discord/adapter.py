@@ -15,7 +15,7 @@ import yarl
 
 from townhall.adapters.cursor import Cursor
 from townhall.adapters.discord import diagnosis, identifies, sending
-from townhall.adapters.discord.client import Client
+from townhall.adapters.discord.client import Client, channel_in
 from townhall.adapters.discord.commands import declarations
 from townhall.adapters.discord.errors import NO_USER, translated
 from townhall.adapters.discord.events import PLATFORM, person, read_message
@@ -71,16 +71,20 @@ class DiscordAdapter(Adapter):
             raise RetryLater("Discord is not connected")
         return self._current
 
-    async def run(self, host: Host) -> None:
+    async def attach(self, host: Host) -> None:
         await self._disconnect()
-        await self.cursor.load(host.state(PLATFORM))
         try:
             self._current = client = await self._log_in(diagnosis.granted_intents(None))
-            client.host, client.cursor, client.report = host, self.cursor, partial(setattr, self, "problem")
-            self.ready.set()
-            await self._listen(client)
         except BadToken:
             raise SetupError(str(diagnosis.BAD_TOKEN)) from None
+        client.host, client.cursor, client.report = host, self.cursor, partial(setattr, self, "problem")
+        self.ready.set()
+
+    async def run(self, host: Host) -> None:
+        await self.cursor.load(host.state(PLATFORM))
+        await self.attach(host)
+        try:
+            await self._listen(self._client)
         except discord.PrivilegedIntentsRequired:
             raise SetupError(str(diagnosis.INTENTS_REFUSED)) from None
         except discord.ConnectionClosed as closed:
@@ -201,12 +205,11 @@ class DiscordAdapter(Adapter):
     async def describe(self, place: Place) -> PlaceInfo:
         if place.is_dm:
             return PlaceInfo("direct message", is_public=False)
-        with translated():
-            guild = await self._client.guild(place)
+        guild = await self._client.guild(place)
         if not place.channel:
             return PlaceInfo(guild.name, True, guild.name)
-        channel = await self._client.channel(int(place.channel))
-        thread = await self._client.channel(int(place.thread)) if place.thread else None
+        channel = await channel_in(guild, place.channel)
+        thread = await channel_in(guild, place.thread) if place.thread else None
         is_private_thread = isinstance(thread, discord.Thread) and thread.is_private()
         is_hidden = any(overwrite.view_channel is False for overwrite in channel.overwrites.values())
         is_public = channel.permissions_for(guild.default_role).view_channel and not is_hidden

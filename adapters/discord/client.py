@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -26,7 +27,8 @@ from townhall.runtime.windows import Windows
 log = logging.getLogger(__name__)
 
 INTERACTION_SECONDS = 14 * 60
-ECHO_SECONDS = 30
+ECHO_SECONDS = 2
+OWN_BAN_MEMORY = timedelta(seconds=30)
 DM_MEMORY, MOST_DMS = timedelta(days=7), 500
 
 
@@ -46,9 +48,7 @@ class Client(discord.Client):
             chunk_guilds_at_startup=False,
         )
         self.interactions: dict[str, Deferred] = {}
-        self.bans = Windows(1, ECHO_SECONDS)
-        """The bot's own recent ones, by server and user."""
-        self._outside_bans, self._noted_dms = Windows(1, ECHO_SECONDS), Windows(1, 86400)
+        self._departures, self._noted_dms = Windows(1, ECHO_SECONDS), Windows(1, 86400)
         self._channels = Cache()
 
     @property
@@ -68,13 +68,12 @@ class Client(discord.Client):
 
     async def guild(self, place: Place) -> discord.Guild:
         guild = self.get_guild(int(place.space))
-        return guild if guild and not guild.unavailable else await self.fetch_guild(int(place.space))
-
-    async def channel(self, channel_id: int) -> Any:
-        """The gateway does not tell of archived threads, nor of anything before its server has arrived."""
         with translated():
-            known = self.get_channel(channel_id)
-            return known or await self._channels.get(channel_id, lambda: self.fetch_channel(channel_id))
+            return guild if guild and not guild.unavailable else await self.fetch_guild(int(place.space))
+
+    async def expect_ban(self, guild_id: str, user_id: str) -> None:
+        """Note a ban as the bot's own. It is stored, since another process may be the one that hears of it."""
+        await self.state.set(f"ban/{guild_id}/{user_id}", True, ttl=OWN_BAN_MEMORY)
 
     async def recent_dms(self) -> list[discord.PartialMessageable]:
         """Discord does not list a bot's DMs, so only those that it has heard from can be read back."""
@@ -132,14 +131,16 @@ class Client(discord.Client):
         await self.host.accept(Join(self._main_place(member.guild.id), _unique(member), person(member)))
 
     async def on_raw_member_remove(self, event: discord.RawMemberRemoveEvent) -> None:
-        if not self._outside_bans.wait(f"{event.guild_id}/{event.user.id}"):  # or it has been reported as a ban
+        if self._departures.take(f"{event.guild_id}/{event.user.id}"):  # a ban is announced as a removal too
             await self.host.accept(Leave(self._main_place(event.guild_id), _unique(event.user), person(event.user)))
 
     async def on_member_ban(self, guild: discord.Guild, user: discord.User) -> None:
-        if not self.bans.wait(key := f"{guild.id}/{user.id}"):
-            self._outside_bans.use(key)
-            by = await _who_banned(guild, user)
-            await self.host.accept(Leave(self._main_place(guild.id), _unique(user), person(user), banned=True, by=by))
+        is_news = self._departures.take(f"{guild.id}/{user.id}")
+        leave = Leave(self._main_place(guild.id), _unique(user), person(user))
+        if not await self.state.get(f"ban/{guild.id}/{user.id}"):
+            await self.host.accept(replace(leave, banned=True, by=await _who_banned(guild, user)))
+        elif is_news:
+            await self.host.accept(leave)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         data: Any = interaction.data
@@ -181,14 +182,21 @@ class Client(discord.Client):
         return await self._locate(event.channel_id, event.guild_id)
 
     async def _locate(self, channel_id: int, guild_id: int | None) -> Place:
-        if guild_id:
-            with suppress(Refused):  # it has been deleted since
-                return place_of(await self.channel(channel_id), guild_id)
-        return place_of(discord.Object(channel_id), guild_id)
+        channel = self.get_channel(channel_id)
+        if guild_id and channel is None:  # only Discord can tell whether it is a thread, and whose
+            with suppress(Refused), translated():
+                channel = await self._channels.get(channel_id, lambda: self.fetch_channel(channel_id))
+        return place_of(channel or discord.Object(channel_id), guild_id)
 
     def _main_place(self, guild_id: int) -> Place:
         channel = guild.system_channel if (guild := self.get_guild(guild_id)) else None
         return Place(PLATFORM, str(guild_id), str(channel.id) if channel else "")
+
+
+async def channel_in(guild: discord.Guild, channel_id: str) -> Any:
+    """The gateway does not tell of archived threads, and a worker has no gateway."""
+    with translated():
+        return guild.get_channel_or_thread(int(channel_id)) or await guild.fetch_channel(int(channel_id))
 
 
 async def _who_banned(guild: discord.Guild, user: discord.User) -> Member | None:

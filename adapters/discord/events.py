@@ -28,14 +28,14 @@ def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | N
     if raw.type not in _SAID or raw.author.id == bot_id:
         return None
     parent = raw.reference and raw.reference.resolved
-    quote = (
-        Quote(str(parent.id), person(parent.author), parent.content) if isinstance(parent, discord.Message) else None
-    )
+    quote = None
+    if isinstance(parent, discord.Message):
+        quote = Quote(str(parent.id), person(parent.author), parent.content, _attachments(parent))
     calls = _calls(raw, bot_id)
     content = re.sub(rf"\A(?:{calls})[,:]?\s+", "", raw.content)
     names = {str(user.id): user.display_name for user in raw.mentions}
     content = re.sub(r"<@!?(\d+)>", lambda found: f"@{names.get(found[1], 'someone')}", content)
-    files = [*raw.attachments, *(file for snapshot in raw.message_snapshots for file in snapshot.attachments)]
+    files = _attachments(raw)
     text = "\n".join(filter(None, (content, *_other_text(raw))))
     if not (text or files):  # as all are that do not address the bot, without the Message Content intent
         return None
@@ -49,10 +49,7 @@ def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | N
         replies_to_bot=quote is not None and quote.author.id == str(bot_id),
         reply_to=quote,
         mentions=tuple(person(user) for user in raw.mentions if user.id != bot_id),
-        attachments=tuple(
-            Attachment(f.url, f.filename, f.content_type or "application/octet-stream", f.size, f.is_voice_message())
-            for f in files
-        ),
+        attachments=files,
         is_forward=bool(raw.message_snapshots),
     )
 
@@ -72,6 +69,13 @@ def _calls(raw: discord.Message, bot_id: int) -> str:
     """A pattern for mentions of the bot. Its role has its name, and members often pick that by mistake."""
     role = raw.guild and raw.guild.self_role
     return f"<@!?{bot_id}>" + (f"|<@&{role.id}>" if role else "")
+
+
+def _attachments(raw: discord.Message) -> tuple[Attachment, ...]:
+    return tuple(
+        Attachment(f.url, f.filename, f.content_type or "application/octet-stream", f.size, f.is_voice_message())
+        for f in (*raw.attachments, *(file for snapshot in raw.message_snapshots for file in snapshot.attachments))
+    )
 
 
 def _other_text(raw: discord.Message) -> Iterator[str | None]:

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import discord
 
-from townhall.adapters.discord.client import Client
-from townhall.adapters.discord.errors import NO_BAN, NO_MEMBER, NO_MESSAGE, NO_USER, translated
+from townhall.adapters.discord.client import Client, channel_in
+from townhall.adapters.discord.errors import NO_ACCESS, NO_BAN, NO_CHANNEL, NO_MEMBER, NO_MESSAGE, NO_USER, translated
 from townhall.adapters.discord.locks import lock, unlock
 from townhall.adapters.errors import tolerating
 from townhall.runtime.actions import Action, Ban, Delete, Kick, Lock, Mute, Slowmode, Unban, Unlock, Unmute
@@ -48,9 +48,9 @@ async def standing_of(client: Client, place: Place, member_id: str) -> Standing 
         member = await guild.fetch_member(int(member_id))
         permissions = member.guild_permissions
         rights = {right for flag, right in RIGHTS.items() if getattr(permissions, flag)}
-        channel = guild.get_channel(int(place.channel or 0))
-        if channel and channel.permissions_for(member).manage_messages:
-            rights.add(Right.DELETE)
+        with tolerating(NO_ACCESS, NO_CHANNEL):
+            if place.channel and (await channel_in(guild, place.channel)).permissions_for(member).manage_messages:
+                rights.add(Right.DELETE)
         return Standing(
             PLATFORM_RIGHTS if permissions.administrator else frozenset(rights),
             _OWNER_RANK if member.id == guild.owner_id else member.top_role.position,
@@ -90,7 +90,7 @@ async def _act_on_member(
     if isinstance(action, Mute):
         await http.edit_member(guild, user, communication_disabled_until=_end(action.until), reason=reason)
     elif isinstance(action, Ban):
-        client.bans.use(f"{guild}/{user}")
+        await client.expect_ban(guild, user)
         await http.ban(user, guild, delete_message_seconds=0, reason=reason)
     else:
         with tolerating(NO_MEMBER, NO_BAN), translated(if_forbidden=_NEEDS[action.ability]):

@@ -58,13 +58,16 @@ class SlackAdapter(Adapter):
         if self._admin:
             self.abilities |= {"delete", "kick"}
 
-    async def run(self, host: Host) -> None:
+    async def attach(self, host: Host) -> None:
         self._workspace = me = await _authenticate(self._api, "auth_test")
-        socket = await _authenticate(self._app, "apps_connections_open", app_token=self._app.token)
-        await self.cursor.load(host.state(PLATFORM))
         self._reader = Reader(self._api, me["team_id"], me["user_id"], me["user"])
         self.ready.set()
-        self._connection = Connection(self._api, self._app.token, host, self._reader, self.cursor, self._on_hello)
+
+    async def run(self, host: Host) -> None:
+        await self.attach(host)
+        socket = await _authenticate(self._app, "apps_connections_open", app_token=self._app.token)
+        await self.cursor.load(host.state(PLATFORM))
+        self._connection = Connection(self._app, host, self._reader, self.cursor, self._on_hello)
         self._tasks.serve(self.cursor.close_gaps(partial(self._read_back, host)))
         self._tasks.serve(self.cursor.keep_saving())
         try:

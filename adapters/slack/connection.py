@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
 
 from townhall.adapters.cursor import Cursor
 from townhall.adapters.slack.api import Api, Json
@@ -21,20 +22,31 @@ from townhall.runtime.chat import Event
 
 CONNECT_SECONDS = 30
 _ANYTHING = re.compile(".*")
+_bolt_log = logging.getLogger("slack_bolt")
+# Bolt warns, as an app is made, that it has seen tokens which it will not use.
+_bolt_log.addFilter(lambda record: record.funcName != "__init__")
 
 
 class Connection:
-    def __init__(
-        self, api: Api, app_token: str, host: Host, reader: Reader, cursor: Cursor, on_hello: Callable[[], None]
-    ) -> None:
+    def __init__(self, api: Api, host: Host, reader: Reader, cursor: Cursor, on_hello: Callable[[], None]) -> None:
+        """`api` has the app-level token."""
         self._host, self._cursor, self._on_hello = host, cursor, on_hello
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        # Bolt would otherwise acknowledge an event before its listener has run.
-        app = AsyncApp(client=api.client, process_before_response=True, logger=logging.getLogger("slack_bolt"))
+
+        async def authorize() -> AuthorizeResult:  # Bolt's own check would drop an event whenever auth.test fails
+            return AuthorizeResult(enterprise_id=None, team_id=reader.team)
+
+        app = AsyncApp(
+            client=api.client,
+            authorize=authorize,
+            process_before_response=True,  # or Bolt would acknowledge an event before its listener has run
+            ignoring_self_events_enabled=False,
+            logger=_bolt_log,
+        )
         app.event(_ANYTHING)(self._listener(reader.event))
         app.command(_ANYTHING)(self._listener(reader.command))
         app.action(_ANYTHING)(self._listener(reader.press))
-        socket: Any = AsyncSocketModeHandler(app, app_token).client
+        socket: Any = AsyncSocketModeHandler(app, api.token).client
         self._socket = socket
         socket.message_listeners.append(self._on_frame)
 

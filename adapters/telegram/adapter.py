@@ -52,13 +52,16 @@ class TelegramAdapter(Adapter):
         self._api = Api(token, api_url, self._chats)
         self._sender = Sender(self._api)
 
+    async def attach(self, host: Host) -> None:
+        self._state = host.state(PLATFORM)
+        await self._chats.load(self._state)
+        self.ready.set()
+
     async def run(self, host: Host) -> None:
         try:
             me = await self._api.call("getMe")
             if not self.ready.is_set():
-                self._state = host.state(PLATFORM)
-                await self._chats.load(self._state)
-                self.ready.set()
+                await self.attach(host)
                 await self._publish(host.commands)
             await self._poll(host, Reader(self._chats, me["id"], me["username"]))
         except BadToken:

@@ -97,7 +97,7 @@ class Reader:
         # Plain chat in a topic arrives as a reply to the message that opened the topic.
         if not parent or "forum_topic_created" in parent or parent["message_id"] == _topic(raw):
             return None
-        return Quote(self._id(parent), _author(parent), _text(parent))
+        return Quote(self._id(parent), _author(parent), _text(parent), _attachments(parent))
 
     def _membership(self, change: Json, update_id: str) -> Event | None:
         old, new = change["old_chat_member"], change["new_chat_member"]

@@ -3,6 +3,7 @@
 import copy
 import time
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.loopback.discord_guild import BOT, GUILD, SEND, VIEW, overwrite
 from tests.loopback.stage import MODERATOR
 from tests.loopback.telegram_chats import BOT_ID, LINKED_CHANNEL, STRANGE_CHANNEL
 from townhall.runtime import (
+    NOWHERE,
     Ban,
     Delete,
     Kick,
@@ -73,10 +75,17 @@ async def test_standing_comes_from_the_platform(stage):
     assert await stage.adapter.member(place, "nobody") is None
 
 
-@pytest.mark.platforms("discord", "telegram")
-async def test_the_bots_own_ban_is_not_reported_as_somebody_elses(stage, heard):
-    await stage.after(act(stage, Ban(stage.member(5))))
-    assert [(leave.author, leave.banned) for leave in heard.of(Leave)] == [(stage.member(5), False)]
+async def test_a_worker_can_ask_and_act_and_its_ban_is_known_as_the_bots_own(stage, heard):
+    worker, place = stage.new_adapter(), stage.chat.place(1)
+    await worker.attach(Mock(state=lambda platform: stage.runtime.store(f"adapter.{platform}", NOWHERE)))
+    try:
+        assert (await worker.describe(place)).is_public
+        assert Right.BAN in (await worker.standing(place, stage.member(MODERATOR).id)).rights
+        if "ban" in worker.abilities:
+            await stage.after(worker.act(place, Ban(stage.member(5))))
+            assert [leave.banned for leave in heard.of(Leave)] == [False]
+    finally:
+        await worker.close()
 
 
 @pytest.mark.platforms("discord", "telegram")

@@ -149,10 +149,11 @@ async def test_telegram_recovers_from_a_hung_poll_and_a_conflict_and_logs_no_tok
 
 
 async def test_a_failure_to_connect_is_safe_to_retry(stage):
-    await stage.start()
     await stage.chat.stop()
-    with pytest.raises(RetryLater):
-        await stage.adapter.send(Part(stage.chat.place(1), "n", Rendered("hello", "hello")))
+    adapter = stage.new_adapter()
+    with pytest.raises(RetryLater, match="no connection"):
+        await adapter.diagnose()
+    await adapter.close()
 
 
 async def test_pacing_keeps_under_the_documented_rates(stage):

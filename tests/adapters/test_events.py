@@ -89,6 +89,10 @@ async def test_files_come_in_within_their_limit_and_go_out_once(stage, heard):
     with pytest.raises(Refused, match="too large"):
         await stage.adapter.download(attachment, 499)
 
+    if stage.platform != "slack":  # a thread's reply does not carry its root
+        await stage.say(1, 3, "what is this?", reply_to=int(heard[0].id))
+        assert heard[1].reply_to.attachments == (attachment,)
+
     files = (File("a.png", "image/png", b"picture"), File("b.txt", "text/plain", b"text"), note)
 
     def throttle_after_the_first_file(call):
