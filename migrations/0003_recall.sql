@@ -34,7 +34,7 @@ CREATE TABLE message_vectors (
     vector BLOB NOT NULL
 );
 
--- The rest is SQLite's own. The indexes hold checksums of words, never the words: see store/search.py.
+-- The indexes hold checksums of words, never the words: see store/search.py.
 CREATE VIRTUAL TABLE memories_index USING fts5 (terms, tokenize = 'ascii');
 CREATE VIRTUAL TABLE messages_index USING fts5 (terms, tokenize = 'ascii');
 

@@ -6,8 +6,6 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from filelock import FileLock, Timeout
-
 from townhall.runtime.adapter import Adapter
 from townhall.runtime.agent.runner import Agent
 from townhall.runtime.authority import Authority
@@ -16,7 +14,6 @@ from townhall.runtime.clock import Clock
 from townhall.runtime.config import Config
 from townhall.runtime.delivery.door import Door
 from townhall.runtime.delivery.outbox import Outbox
-from townhall.runtime.errors import DataFolderBusy, SetupError
 from townhall.runtime.housekeeping import keep_house
 from townhall.runtime.i18n import current_language
 from townhall.runtime.memory.service import Memories
@@ -29,6 +26,7 @@ from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.plugin.scheduler import Scheduler
 from townhall.runtime.secrets import Secrets
 from townhall.runtime.settings import Settings
+from townhall.runtime.store.choice import configured_database
 from townhall.runtime.store.database import Database
 from townhall.runtime.store.items import Store
 from townhall.runtime.tasks import Tasks
@@ -45,11 +43,12 @@ class Runtime:
         adapters: Iterable[Adapter],
         plugins: Iterable[Plugin],
         providers: Mapping[str, Provider] | None = None,
+        db: Database | None = None,
     ) -> None:
         self.config, self.secrets = config, secrets
         self.adapters = {adapter.platform: adapter for adapter in adapters}
         self.clock, self.tasks, self.traces = Clock(), Tasks(), Traces()
-        self.db = Database(config.database)
+        self.db = db or configured_database(config, secrets)
         self.settings = Settings(self.db, self.clock)
         self.settings.register(CORE, config.chat)
         self.plugins = Plugins(self, plugins)
@@ -71,11 +70,10 @@ class Runtime:
         current_language.set(self.settings.chat(place).language)
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """What is unfinished at the end stays in the inbox and outbox, for the next start."""
+    async def started(self) -> AsyncIterator[None]:
+        """Every service is ready, and no work is taken up. What is unfinished at the end stays in the database."""
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.model.close)
-            stack.callback(self._lock_data_folder().release)
             await self.db.open()
             stack.push_async_callback(self.db.close)
             for adapter in self.adapters.values():
@@ -85,6 +83,12 @@ class Runtime:
             await asyncio.gather(self.settings.load(), self.authority.load())
             await self.model.start()
             await self.plugins.start()
+            yield
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Started, and doing all of the work itself, beginning with what the last process left."""
+        async with self.started(), AsyncExitStack() as stack:
             for platform in self.adapters:
                 await self.outbox.recover(platform)
             await self.agent.recover()
@@ -94,19 +98,8 @@ class Runtime:
             self.tasks.serve(keep_house(self))
             yield
 
-    def _lock_data_folder(self) -> FileLock:
-        folder = self.config.data_dir
-        lock = FileLock(folder / "townhall.lock", mode=0o600)
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise DataFolderBusy(f"Another Townhall is using {folder}. Stop it, or set another data_dir.") from None
-        except OSError as error:
-            raise SetupError(f"The data folder {folder} cannot be written: {error.strerror}.") from None
-        return lock
-
     async def _drain(self) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.tasks.idle(), DRAIN_SECONDS)
+        if not self.db.lost.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.tasks.idle(), DRAIN_SECONDS)
         await self.tasks.cancel()

@@ -50,14 +50,14 @@ class Scheduler:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), sleep - SHORTEST_SLEEP)
 
-    async def start_due(self) -> float:
+    async def start_due(self, space: str | None = None) -> float:
         """Start what is due, and return the seconds until it is worth looking again."""
         runtime, now = self._runtime, self._runtime.clock.time()
         busy = set(self._running)  # a job that ends during the read may still be among its rows
         if not runtime.adapters:  # a one-off command must not use up the running bot's jobs
             return LONGEST_SLEEP
         started = [name for name in runtime.plugins.loaded if name not in runtime.plugins.problems]
-        due, later = await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now)
+        due, later = await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now, space)
         for job in due:
             if _name(job) not in busy and _name(job) not in self._running:
                 self._running.add(_name(job))

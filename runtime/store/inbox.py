@@ -33,10 +33,11 @@ async def accept(db: Database, event: Event, now: float) -> Received | None:
     key = key_of(event)
     statements = [
         sql(
-            "INSERT INTO inbox (key, platform, place, event, received) VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO inbox (key, platform, space, place, event, received) VALUES (?, ?, ?, ?, ?, ?) "
             "ON CONFLICT DO NOTHING RETURNING id",
             key,
             event.place.platform,
+            event.place.space_key,
             event.place.key,
             _EVENT.dump_json(event).decode(),
             now,

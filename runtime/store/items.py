@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -17,6 +17,7 @@ from townhall.runtime.store.database import Database, Statement, sql
 _THIS_SCOPE = "plugin = ? AND scope = ?"
 _LIVE = "(expires IS NULL OR expires > ?)"
 _INSERT = "INSERT INTO items (plugin, scope, key, value, owner, expires) VALUES (?, ?, ?, ?, ?, ?)"
+LONGEST_KEY = 2000  # bytes; PostgreSQL cannot index much more
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -117,6 +118,14 @@ class Store:
         )
         return {key: json.loads(value) for key, value in rows}
 
+    async def announce(self, topic: str) -> None:
+        """Tell the other processes of a cluster, if there are any, that something here has changed."""
+        await self._db.announce(f"{self._plugin}/{topic}")
+
+    def on_announcement(self, topic: str, hear: Callable[[], object]) -> None:
+        """Call `hear`, which may be async, whenever another process announces `topic`."""
+        self._db.on_announcement(f"{self._plugin}/{topic}", hear)
+
     def _delete(self, key: str) -> Statement:
         return sql(f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? RETURNING key", self._plugin, self._scope, key)
 
@@ -127,6 +136,8 @@ class Store:
         )
 
     def _row(self, key: str, value: Any, ttl: timedelta | None, about: Member | None) -> tuple[Any, ...]:
+        if len(key.encode()) > LONGEST_KEY:
+            raise ValueError(f"a key in the store has {LONGEST_KEY} bytes at most")
         owner = about or self._owner
         expires = None if ttl is None else self._clock.time() + ttl.total_seconds()
         return self._plugin, self._scope, key, to_json(value).decode(), owner and owner.key, expires

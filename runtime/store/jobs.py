@@ -68,12 +68,13 @@ async def in_space(db: Database, plugin: str, place: Place) -> list[ScheduledJob
 
 
 async def due(
-    db: Database, platforms: Sequence[str], plugins: Sequence[str], now: float
+    db: Database, platforms: Sequence[str], plugins: Sequence[str], now: float, space: str | None = None
 ) -> tuple[list[ScheduledJob], float | None]:
-    """The jobs that this process can run now, and the time of the next one."""
-    ours = f"platform IN ({marks(platforms)}) AND plugin IN ({marks(plugins)})"
+    """The jobs that this process can run now, in one space or in all, and the time of the next one."""
+    ours = f"platform IN ({marks(platforms)}) AND plugin IN ({marks(plugins)}){' AND space = ?' if space else ''}"
+    given = (now, *platforms, *plugins, *([space] if space else []))
     rows, later = await db.read_many(
-        sql(f"SELECT job FROM jobs WHERE due <= ? AND {ours} ORDER BY due", now, *platforms, *plugins),
-        sql(f"SELECT due FROM jobs WHERE due > ? AND {ours} ORDER BY due LIMIT 1", now, *platforms, *plugins),
+        sql(f"SELECT job FROM jobs WHERE due <= ? AND {ours} ORDER BY due", *given),
+        sql(f"SELECT due FROM jobs WHERE due > ? AND {ours} ORDER BY due LIMIT 1", *given),
     )
     return [_JOB.validate_json(job) for (job,) in rows], later[0][0] if later else None

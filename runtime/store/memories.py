@@ -26,7 +26,7 @@ class DatabaseMemory:
 
     async def store(self, memories: Sequence[Memory], *, replacing: MemoryFilter | None = None) -> None:
         statements = [_delete(replacing)] if replacing else []
-        await self._db.write(*statements, *(statement for memory in memories for statement in _put(memory)))
+        await self._db.write(*statements, *(statement for memory in memories for statement in _put(self._db, memory)))
 
     async def query(self, where: MemoryFilter, *, limit: int, offset: int = 0) -> list[Memory]:
         condition, values = _condition(where)
@@ -46,7 +46,7 @@ class DatabaseMemory:
         return len(deleted)
 
     async def _by_words(self, scopes: Sequence[str], text: str, limit: int) -> list[str]:
-        if (matches := search.matches("memories", scopes, text)) is None:
+        if (matches := search.matches(self._db, "memories", scopes, text)) is None:
             return []
         found, terms = matches
         rows = await self._db.read(
@@ -64,7 +64,7 @@ class DatabaseMemory:
         return [rows[at][0] for at in nearest(embedding, [vector for _, vector in rows], limit)]
 
 
-def _put(memory: Memory) -> list[Statement]:
+def _put(db: Database, memory: Memory) -> list[Statement]:
     embedding = memory.embedding
     return [
         _delete(MemoryFilter(id=memory.id)),
@@ -77,7 +77,7 @@ def _put(memory: Memory) -> list[Statement]:
             *((embedding.model, packed(embedding)) if embedding else ("", None)),
         ),
         search.index(
-            "memories", memory.scope, f"{memory.document} {memory.section} {memory.text}", "key = ?", memory.id
+            db, "memories", memory.scope, f"{memory.document} {memory.section} {memory.text}", "key = ?", memory.id
         ),
         *(
             sql("INSERT INTO memory_members SELECT id, ? FROM memories WHERE key = ?", member.key, memory.id)

@@ -27,7 +27,7 @@ async def add(db: Database, place: Place, ids: range) -> None:
         *(ids.start, ids.stop, place.key),
     )
     if rows:
-        await db.write(*(_index(place, *row) for row in rows))
+        await db.write(*(_index(db, place, *row) for row in rows))
 
 
 async def add_edited(db: Database, place: Place) -> None:
@@ -36,7 +36,7 @@ async def add_edited(db: Database, place: Place) -> None:
     )
     if rows:
         done = "DELETE FROM edited_messages WHERE message = (SELECT id FROM messages WHERE id = ? AND text = ?)"
-        await db.write(*(_index(place, *row) for row in rows), *(sql(done, *row) for row in rows))
+        await db.write(*(_index(db, place, *row) for row in rows), *(sql(done, *row) for row in rows))
 
 
 async def mark_seen(db: Database, place: Place, last_id: int) -> None:
@@ -51,7 +51,7 @@ async def mark_seen(db: Database, place: Place, last_id: int) -> None:
 
 async def find(db: Database, place_keys: Sequence[str], query: str, limit: int) -> list[Message]:
     """Best first."""
-    if (matches := search.matches("messages", place_keys, query)) is None:
+    if (matches := search.matches(db, "messages", place_keys, query)) is None:
         return []
     found, terms = matches
     rows = await db.read(
@@ -81,5 +81,5 @@ def put_vector(message: Message, embedder: str, vector: bytes) -> Statement:
     )
 
 
-def _index(place: Place, row_id: int, text: str) -> Statement:
-    return search.index("messages", place.key, text, "id = ? AND text = ?", row_id, text)
+def _index(db: Database, place: Place, row_id: int, text: str) -> Statement:
+    return search.index(db, "messages", place.key, text, "id = ? AND text = ?", row_id, text)

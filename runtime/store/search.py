@@ -1,4 +1,4 @@
-"""Full-text search: the only SQL here that is SQLite's own.
+"""Full-text search: the only queries that each database has its own SQL for.
 
 An index holds a checksum of each word, salted with its place. FTS5 keeps deleted terms on disk until it next merges,
 and these are not text; a query is never FTS5 syntax; and a search reads no other place's entries, however many.
@@ -7,11 +7,11 @@ and these are not text; a query is never FTS5 syntax; and a search reads no othe
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 from zlib import crc32
 
 from townhall.runtime.memory.words import keywords
-from townhall.runtime.store.database import Statement, sql
+from townhall.runtime.store.database import Database, Statement, sql
 
 Table = Literal["messages", "memories"]
 
@@ -20,15 +20,38 @@ MOST_QUERY_WORDS = 24
 MOST_RANKED = 5000
 
 
+class _Syntax(NamedTuple):
+    put: str
+    find: str
+    joints: tuple[str, str]
+    """For any of the words, and for all."""
+
+
+_SYNTAX = {
+    "sqlite": _Syntax(
+        "INSERT OR REPLACE INTO {table}_index (rowid, terms) SELECT id, ? FROM {table} WHERE {where}",
+        "SELECT rowid AS id, bm25({table}_index) AS score FROM {table}_index WHERE {table}_index MATCH ?",
+        (" OR ", " AND "),
+    ),
+    "postgres": _Syntax(
+        "INSERT INTO {table}_index (rowid, terms) SELECT id, ? FROM {table} WHERE {where} "
+        "ON CONFLICT (rowid) DO UPDATE SET terms = excluded.terms",
+        "SELECT rowid AS id, -(SELECT count(*) FROM unnest(terms) WHERE array_to_tsvector(ARRAY[lexeme]) @@ asked) "
+        "- ts_rank(terms, asked, 1) AS score FROM {table}_index, CAST(? AS tsquery) asked WHERE terms @@ asked",
+        (" | ", " & "),
+    ),
+}
+
+
 def _terms(scope: str, words: Iterable[str]) -> list[str]:
     salt = crc32(scope.encode())
     return [f"{crc32(word.encode(), salt):x}" for word in words]
 
 
-def index(table: Table, scope: str, text: str, where: str, *parameters: object) -> Statement:
+def index(db: Database, table: Table, scope: str, text: str, where: str, *parameters: object) -> Statement:
     """Index `text` for the row that `where` finds, if there still is one."""
     return sql(
-        f"INSERT OR REPLACE INTO {table}_index (rowid, terms) SELECT id, ? FROM {table} WHERE {where}",
+        _SYNTAX[db.dialect].put.format(table=table, where=where),
         " ".join(_terms(scope, keywords(text))),
         *parameters,
     )
@@ -39,7 +62,7 @@ def is_indexed(table: Table) -> str:
     return f"EXISTS (SELECT 1 FROM {table}_index WHERE rowid = {table}.id)"
 
 
-def matches(table: Table, scopes: Iterable[str], query: str) -> Statement | None:
+def matches(db: Database, table: Table, scopes: Iterable[str], query: str) -> Statement | None:
     """A subquery of `id` and `score`, lowest for the best match. None if the query has no word to look for.
 
     It ranks the newest rows that have any of the words, and the newest that have them all.
@@ -48,11 +71,9 @@ def matches(table: Table, scopes: Iterable[str], query: str) -> Statement | None
     if not words:
         return None
     terms = [_terms(scope, words) for scope in scopes]
-    newest = (
-        f"SELECT * FROM (SELECT rowid AS id, bm25({table}_index) AS score FROM {table}_index "
-        f"WHERE {table}_index MATCH ? ORDER BY rowid DESC LIMIT {MOST_RANKED})"
-    )
+    _, find, joints = _SYNTAX[db.dialect]
+    newest = f"SELECT * FROM ({find.format(table=table)} ORDER BY rowid DESC LIMIT {MOST_RANKED}) newest"
     return sql(
-        f"(SELECT id, sum(score) AS score FROM ({newest} UNION ALL {newest}) GROUP BY id)",
-        *(" OR ".join(f"({joint.join(scoped)})" for scoped in terms) for joint in (" OR ", " AND ")),
+        f"(SELECT id, sum(score) AS score FROM ({newest} UNION ALL {newest}) found GROUP BY id)",
+        *(joints[0].join(f"({joint.join(scoped)})" for scoped in terms) for joint in joints),
     )

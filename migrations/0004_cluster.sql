@@ -1,0 +1,15 @@
+-- In a cluster, one worker at a time holds a space. `holder` is the job that has taken an event up.
+ALTER TABLE inbox ADD COLUMN space TEXT NOT NULL DEFAULT '';
+ALTER TABLE inbox ADD COLUMN holder INTEGER;
+
+/* PostgreSQL alone:
+CREATE INDEX inbox_by_space ON inbox (space) WHERE event IS NOT NULL;
+
+-- The first statement of each of a worker's commits. The row lock keeps it from being declared dead half way through.
+CREATE FUNCTION require_worker(worker bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM FROM procrastinate_workers WHERE id = worker FOR KEY SHARE;
+    IF NOT FOUND THEN
+        RAISE connection_failure USING MESSAGE = 'this worker was silent for too long, and others have its work';
+    END IF;
+END $$;
+*/

@@ -1,0 +1,214 @@
+"""PostgreSQL: one connection for all of a process's work and locks, and one that listens to other processes.
+
+Neither is ever reopened. Nobody can tell whether a commit that was cut off took effect, so a process that loses
+its connection, and its locks with it, starts over from what the database holds.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import json
+import logging
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.types.numeric import IntLoader
+
+from townhall.runtime.errors import DataFolderBusy, SetupError
+from townhall.runtime.store import dialect
+from townhall.runtime.store.database import Database, Outcome, Row, Statement, Work, sql
+from townhall.runtime.store.migrate import scripts
+
+log = logging.getLogger(__name__)
+
+OLDEST_SERVER = 14
+MOST_TRIES = 10
+LOCK_POLL_SECONDS = 0.1
+CONNECTION: dict[str, Any] = {
+    "application_name": "townhall",
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
+    "tcp_user_timeout": 10_000,
+}
+_RACES = (errors.DeadlockDetected, errors.UniqueViolation, errors.ForeignKeyViolation)
+_FATAL = ("08", "25006", "53", "57P", "58")  # the connection; a read-only server; its resources; a shutdown; its disk
+_LOCK = "hashtextextended(?, 0)"
+
+
+class Unreachable(SetupError):
+    """The server could not be reached, or the connection to it is gone."""
+
+
+class PostgresDatabase(Database):
+    dialect = "postgres"
+
+    _connection: psycopg.AsyncConnection[Row]
+
+    def __init__(self, url: str, *, is_shared: bool = False) -> None:
+        """Only the processes of a cluster share a database. Any other must be alone with it."""
+        super().__init__()
+        self.url, self._is_shared = url, is_shared
+        self.fence: Sequence[Statement] = ()
+        """What each commit starts with."""
+        self._sender = secrets.token_hex(4)
+        self._hearers: defaultdict[str, list[Callable[..., object]]] = defaultdict(list)
+        self._opened = AsyncExitStack()
+
+    async def open(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                self._connection = await self._connect(stack)
+                await self._claim()
+                await _migrate(self._connection)
+                if self._is_shared:
+                    listener = await self._connect(stack)
+                    await listener.execute("LISTEN townhall")
+                    stack.push_async_callback(_cancel, asyncio.create_task(self._listen(listener)))
+                self._opened = stack.pop_all()
+        except psycopg.OperationalError as error:
+            raise Unreachable(f"PostgreSQL cannot be reached: {_brief(error)}") from None
+        except psycopg.Error as error:
+            raise SetupError(f"The PostgreSQL database cannot be used: {_brief(error)}") from None
+
+    def lose(self, why: object) -> None:
+        if not self.lost.is_set():
+            self.problem = f"PostgreSQL is lost: {_brief(why)}"
+            self.lost.set()
+
+    def announcement(self, topic: str, *details: Any) -> Sequence[Statement]:
+        # The server merges equal payloads within a commit.
+        payload = json.dumps([self._sender, secrets.token_hex(4), topic, *details])
+        return [sql("SELECT pg_notify('townhall', ?)", payload)] if self._is_shared else ()
+
+    def on_announcement(self, topic: str, hear: Callable[..., object]) -> None:
+        self._hearers[topic].append(hear)
+
+    async def lock(self, name: str) -> None:
+        """Wait until no other process has `name`, and keep it for as long as the connection lasts."""
+        pause = LOCK_POLL_SECONDS
+        while await self.read(f"SELECT pg_try_advisory_lock({_LOCK})", name) != [(True,)]:  # noqa: ASYNC110
+            await asyncio.sleep(pause := min(1.2 * pause, 1))
+
+    @asynccontextmanager
+    async def exclusive(self, name: str) -> AsyncIterator[None]:
+        try:
+            if self._is_shared:
+                await self.lock(name)
+            yield
+        finally:
+            if self._is_shared and not self.lost.is_set():
+                self.send(sql(f"SELECT pg_advisory_unlock({_LOCK})", name))
+
+    def send(self, *statements: Statement) -> None:
+        """Write at once, without waiting."""
+        self.defer(*statements)
+        self._start_flush()
+
+    async def _connect(self, stack: AsyncExitStack) -> psycopg.AsyncConnection[Row]:
+        connection = await psycopg.AsyncConnection.connect(
+            self.url, autocommit=True, prepare_threshold=None, client_encoding="utf8", **CONNECTION
+        )
+        stack.push_async_callback(connection.close)
+        connection.adapters.register_loader("numeric", IntLoader)  # sums of integers
+        info = connection.info
+        if info.server_version < OLDEST_SERVER * 10_000 or info.parameter_status("server_encoding") != "UTF8":
+            raise SetupError(f"Townhall needs PostgreSQL {OLDEST_SERVER} or later, and a database encoded in UTF8.")
+        return connection
+
+    async def _claim(self) -> None:
+        claim = "pg_advisory_lock_shared" if self._is_shared else "pg_advisory_lock"
+        try:  # a process that has just ended may not have been noticed yet
+            await self._connection.execute(f"SET LOCAL lock_timeout = '2s'; SELECT {claim}(hashtext('townhall'))")
+        except errors.LockNotAvailable:
+            raise DataFolderBusy("Another Townhall is using this PostgreSQL database. Stop it first.") from None
+
+    async def _disconnect(self) -> None:
+        await self._opened.aclose()
+
+    async def _listen(self, listener: psycopg.AsyncConnection[Row]) -> None:
+        try:
+            async for notice in listener.notifies():
+                sender, _, topic, *details = json.loads(notice.payload)
+                for hear in self._hearers.get(topic, ()) if sender != self._sender else ():
+                    if inspect.isawaitable(hearing := hear(*details)):
+                        await hearing
+        except Exception as error:  # what is missed from here on, only a fresh start makes up for
+            self.lose(error)
+
+    async def _persist(self, batch: list[Work]) -> Sequence[Outcome]:
+        if len(batch) > 1:
+            with suppress(Exception):
+                return await self._run(batch)
+        return [await self._run_alone(work) for work in batch]
+
+    async def _run_alone(self, work: Work) -> Outcome:
+        """Another process may come between two statements, as none can in SQLite. Then the work is tried again."""
+        for _ in range(MOST_TRIES):
+            try:
+                return (await self._run([work]))[0]
+            except _RACES as error:
+                race = error
+            except Exception as error:
+                return error
+        return race
+
+    async def _run(self, batch: list[Work]) -> list[list[list[Row]]]:
+        """A batch goes as one message, which is one transaction: a process that stalls holds no row meanwhile."""
+        statements = [statement for work in batch for statement in work.statements]
+        if not statements:
+            return [[] for _ in batch]
+        if self.lost.is_set():
+            raise Unreachable(self.problem)
+        fence = self.fence if any(work.writes for work in batch) else ()
+        cursor = psycopg.AsyncClientCursor(self._connection)
+        try:
+            await cursor.execute(
+                ";".join(
+                    cursor.mogrify(dialect.query(text), list(map(dialect.stored, values)))
+                    for text, values in (*fence, *statements)
+                )
+            )
+        except psycopg.Error as error:
+            if self._connection.closed or (error.sqlstate or "").startswith(_FATAL):
+                self.lose(error)
+                raise Unreachable(self.problem) from None
+            raise
+        results = iter([await _rows(cursor) async for _ in cursor.results()][len(fence) :])
+        return [[next(results) for _ in work.statements] for work in batch]
+
+
+async def _rows(cursor: psycopg.AsyncClientCursor[Row]) -> list[Row]:
+    return [] if cursor.rownumber is None else [tuple(map(dialect.loaded, row)) for row in await cursor.fetchall()]
+
+
+async def _migrate(connection: psycopg.AsyncConnection[Row]) -> None:
+    async with connection.transaction():
+        await connection.execute("SELECT pg_advisory_xact_lock(hashtext('townhall migrations'))")
+        await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY)")
+        done = {number async for (number,) in await connection.execute("SELECT number FROM migrations")}
+        known = scripts()
+        if done - known.keys():
+            raise SetupError("The database was written by a newer Townhall, and was left as it is. Upgrade Townhall.")
+        if not done:
+            from procrastinate.schema import SchemaManager
+
+            await connection.execute(SchemaManager.get_schema())
+        for number in sorted(known.keys() - done):
+            await connection.execute(dialect.schema(known[number]))
+            await connection.execute("INSERT INTO migrations VALUES (%s)", [number])
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def _brief(error: object) -> str:
+    return str(error).strip().partition("\n")[0]
