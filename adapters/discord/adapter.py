@@ -164,11 +164,12 @@ class DiscordAdapter(Adapter):
 
     async def send(self, part: Part) -> str:
         client = self._client
+        deferred = client.interactions.get(part.token)
         if not part.only_for and (earlier := await sending.find(client.messageable(part.place), client.bot_id, part)):
+            if deferred:
+                deferred.thinks_in_public = False
             return earlier
-        if (deferred := client.interactions.get(part.token)) and (
-            sent := await sending.answer(deferred, part)
-        ) is not None:
+        if deferred and (sent := await sending.answer(deferred, part)) is not None:
             return sent
         if not part.only_for:
             return await sending.post(client.messageable(part.place), part, part.reply_to)

@@ -42,8 +42,6 @@ async def answer(deferred: Deferred, part: Part) -> str | None:
         if deferred.thinks_in_public and part.only_for:
             with tolerating(NO_MESSAGE), translated():
                 await deferred.interaction.delete_original_response()
-        elif part.maybe_sent:
-            deferred.thinks_in_public = False  # the sign may by now be an answer
         with translated():
             sent = await deferred.interaction.followup.send(**_new(part), ephemeral=bool(part.only_for), wait=True)
         deferred.thinks_in_public = False

@@ -12,7 +12,7 @@ from townhall.adapters.discord import identifies
 from townhall.adapters.slack import adapter as slack
 from townhall.adapters.telegram import adapter as telegram
 from townhall.adapters.telegram import transport
-from townhall.runtime import Message, Outgoing
+from townhall.runtime import Message, Outgoing, Plugin
 from townhall.runtime.adapter import Part, Rendered, RetryLater
 from townhall.runtime.store import inbox
 
@@ -47,6 +47,20 @@ async def test_a_send_that_was_cut_off_is_doubled_only_where_it_cannot_be_found(
     for _ in range(3):
         stage.chat.cut_next("send")
     assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+
+
+@pytest.mark.platforms("discord")
+async def test_a_commands_answer_that_was_cut_off_is_not_doubled(stage):
+    plugin = Plugin("probe")
+
+    @plugin.command(answer="everyone")
+    async def ping(ctx) -> str:
+        """Answer."""
+        return "pong"
+
+    await stage.start(plugin)
+    stage.chat.cut_next("send")  # a follow-up takes no nonce
+    assert await stage.command(1, 2, "ping") == "pong"
 
 
 @pytest.mark.platforms("discord", "slack")
