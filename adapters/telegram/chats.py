@@ -23,13 +23,19 @@ class Chats:
 
     async def load(self, state: Store) -> None:
         self._state = state
-        self._new_ids = await state.get("moved", {})
-        self._old_ids = {new: old for old, new in self._new_ids.items()}
+
+        async def read() -> None:
+            self._new_ids = await state.get("moved", {})
+            self._old_ids = {new: old for old, new in self._new_ids.items()}
+
+        state.on_announcement("moved", read)
+        await read()
 
     async def move(self, old: int, new: int) -> None:
         self._new_ids[str(old)], self._old_ids[new] = new, str(old)
         if self._state:
             await self._state.set("moved", self._new_ids)
+            await self._state.announce("moved")
 
     def place(self, chat_id: int, topic: int | None = None) -> Place:
         if chat_id > 0:

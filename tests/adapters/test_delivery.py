@@ -12,6 +12,7 @@ from townhall.adapters.discord import identifies
 from townhall.adapters.slack import adapter as slack
 from townhall.adapters.telegram import adapter as telegram
 from townhall.adapters.telegram import transport
+from townhall.bot import app
 from townhall.runtime import Message, Outgoing, Plugin
 from townhall.runtime.adapter import Part, Rendered, RetryLater
 from townhall.runtime.store import inbox
@@ -20,6 +21,7 @@ from townhall.runtime.store import inbox
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(cursor, "FIRST_BACK_OFF", 0.01)
+    monkeypatch.setattr(app, "LONGEST_BACK_OFF", 0.1)
 
 
 def post(stage, text, channel=1):
@@ -138,11 +140,11 @@ async def test_a_dropped_socket_loses_nothing(stage):
 
 
 @pytest.mark.platforms("slack")
-async def test_a_slack_socket_that_stays_dead_is_reported_and_rebuilt(stage, monkeypatch):
+async def test_a_slack_socket_that_stays_dead_is_reported_and_rebuilt(stage, monkeypatch, caplog):
     monkeypatch.setattr(slack, "WATCH_SECONDS", 0.01)
     await stage.start()
     await stage.adapter._connection.close()  # the SDK, stuck on a closed session
-    await stage.until(lambda: stage.adapter.problem)
+    await stage.until(lambda: "the socket stayed down" in caplog.text)
     await stage.ask(1, 2)
     assert stage.adapter.problem is None
 
@@ -155,9 +157,7 @@ async def test_telegram_recovers_from_a_hung_poll_and_a_conflict_and_logs_no_tok
     await stage.start()
     stage.chat.hang_next("poll")
     stage.chat.fail_next("poll", 409, code="terminated by other getUpdates request")
-    await stage.until(lambda: "Another process" in (stage.adapter.problem or ""))
-    await stage.until(lambda: "no answer" in stage.adapter.problem)
-    await stage.start()
+    await stage.until(lambda: "Another process" in caplog.text and "no answer" in caplog.text)
     await stage.ask(1, 2)
     assert stage.chat.token.partition(":")[2] not in caplog.text
 

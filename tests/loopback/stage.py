@@ -71,7 +71,7 @@ class Stage:
 
     def new_adapter(self, env: Json | None = None):
         """The first platform's adapter, outside any bot."""
-        return configured_adapters(load_config(self._write_config(None)), Secrets(self._env(env)))[0]
+        return configured_adapters(load_config(self.write_config()), Secrets(self._env(env)))[0]
 
     async def start(
         self, *plugins: Plugin, config: Json | None = None, env: Json | None = None, wait: bool = True
@@ -81,7 +81,7 @@ class Stage:
         `config` has dotted keys, and None restores a default. With `wait`, return once it is receiving.
         """
         await self.stop()
-        settings, secrets = load_config(self._write_config(config)), Secrets(self._env(env))
+        settings, secrets = load_config(self.write_config(config)), Secrets(self._env(env))
         self.app = App(settings, secrets, configured_adapters(settings, secrets), plugins=plugins)
         await self._running.enter_async_context(self.app.running())
         if wait:
@@ -94,7 +94,7 @@ class Stage:
         """Start `townhall run` as a process of its own. Plugins go in `config["plugin_files"]`."""
         await self.stop()
         inherited = {name: value for name, value in os.environ.items() if not name.endswith(("_TOKEN", "_KEY"))}
-        command = (Path(sys.executable).with_name("townhall"), "run", "--config", self._write_config(config))
+        command = (Path(sys.executable).with_name("townhall"), "run", "--config", self.write_config(config))
         with (self.home / "bot.log").open("ab") as log:
             self.process = await asyncio.create_subprocess_exec(
                 *command, cwd=self.home, env=inherited | self._env(env), stdout=log, stderr=log
@@ -196,7 +196,7 @@ class Stage:
             env |= chat.env
         return env | dict(given or {})
 
-    def _write_config(self, given: Json | None) -> Path:
+    def write_config(self, given: Json | None = None) -> Path:
         owners = [f"{name}:{chat.user_id(MODERATOR)}" for name, chat in self.chats.items()]
         config = {"data_dir": "data", "owners": owners, **_OPEN_DOORS}
         for chat in self.chats.values():
