@@ -7,7 +7,7 @@ import logging
 
 from pydantic import BaseModel, Field
 
-from townhall.runtime import AgentEnd, Context, ModelError, Plugin, Section
+from townhall.runtime import AgentEnd, Context, ModelError, Plugin, Section, SetupError
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,12 @@ class Review(BaseModel):
 plugin = Plugin("anti_rationalization", settings=Settings, requires=["judgement"], enabled=False)
 
 
+@plugin.init
+async def check_model(ctx: Context[Settings]) -> None:
+    if ctx.is_enabled and not _has_a_judge(ctx):
+        raise SetupError(f"plugins.anti_rationalization.model: {ctx.settings.model} is no model that can judge.")
+
+
 def _has_a_judge(ctx: Context[Settings]) -> bool:
     return ctx.model.can("judgement", ctx.settings.model)
 
@@ -41,7 +47,7 @@ def _has_a_judge(ctx: Context[Settings]) -> bool:
 @plugin.hook("agent_end", when=_has_a_judge, priority=100)
 async def review(ctx: Context[Settings], end: AgentEnd) -> None:
     run, settings = ctx.agent.current, ctx.settings
-    if run is None or not end.text.strip():
+    if run is None or not run.can_be_revised or not end.text.strip():
         return
     request = "\n".join(message.text for message in end.messages) or run.request.text
     prompt = json.dumps({"request": _ends_of(request), "answer": _ends_of(end.text)}, ensure_ascii=False)

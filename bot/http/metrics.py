@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus. It names no member or place, and needs the token only if one is set."""
+"""/metrics, for Prometheus. It names no member or place."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from townhall.bot.http.auth import TOKEN, public
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.store import figures
 
@@ -27,7 +26,7 @@ def routes(runtime: Runtime) -> list[web.RouteDef]:
         body = generate_latest(scrape) + generate_latest(REGISTRY)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    return [web.get("/metrics", metrics if runtime.secrets.get(TOKEN) else public(metrics))]
+    return [web.get("/metrics", metrics)]
 
 
 @dataclass(frozen=True, slots=True)

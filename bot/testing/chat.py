@@ -9,10 +9,12 @@ from contextlib import AsyncExitStack
 from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from townhall.bot.app import App
+from townhall.bot.loader import ENTRY_POINT_GROUP
 from townhall.bot.testing.model import ScriptedModels
 from townhall.bot.testing.platform import PLATFORM, MemoryPlatform, Posted
 from townhall.runtime.chat import (
@@ -84,6 +86,9 @@ class Chat:
         """Start the bot, or restart it on the same data. `config` has dotted keys; None restores a default."""
         await self.stop()
         table = _nested({"data_dir": self._folder, **deepcopy(_DEFAULTS), **(config or {})})
+        # What else is installed in this environment must not change a test's result.
+        for name in entry_points(group=ENTRY_POINT_GROUP).names - {plugin.name for plugin in plugins}:
+            table["plugins"].setdefault(name, {"enabled": False})
         providers = {"scripted": self.models}
         secrets = Secrets({"TOWNHALL_HTTP_TOKEN": _HTTP_TOKEN, **(env or {})})
         self.app = App(Config.model_validate(table), secrets, [self.platform], plugins=plugins, providers=providers)
@@ -137,7 +142,8 @@ class Chat:
             self.messages.append(message)
             return message
         line = re.sub(r"@(\w+)", lambda found: f"<{found[0]}>" if found[1] in members else found[0], text[1:])
-        return CommandCall(message.place, message.id, member, line, reply_to=quote)
+        typed_in = message if message.attachments else None
+        return CommandCall(message.place, message.id, member, line, reply_to=quote, message=typed_in)
 
     async def say(self, member: Member, text: str, place: Place | None = None, **fields: Any) -> list[str]:
         """Post a message or a /command, in the general channel unless `place` is given."""

@@ -59,16 +59,16 @@ class ScriptedModels(Provider):
     """`chat` and `cheap` play those roles. Moderation's verdicts come from `judge`, which allows everything."""
 
     def __init__(self) -> None:
-        self.chat = Script(lambda request: "OK.")
-        self.cheap = Script(lambda request: _least(request.schema, request.schema) if request.schema else "OK.")
-        self.judge = Script(lambda request: _least(request.schema or {}, request.schema or {}))
+        self.chat = Script(_plainest)
+        self.cheap = Script(_plainest)
+        self.judge = Script(_plainest)
 
     def capabilities(self, model: str) -> frozenset[str]:
         return frozenset({"text", "object", "tools", "image", "pdf", "judgement"})
 
     async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
-        is_verdict = '"verdict"' in json.dumps(request.schema)
-        content = await (self.chat if model == "chat" else self.judge if is_verdict else self.cheap).answer(request)
+        script = self.chat if model == "chat" else self.judge if _is_moderations(request) else self.cheap
+        content = await script.answer(request)
         calls_a_tool = any(isinstance(block, ToolCall) for block in content)
         text = "".join(block.text for block in content if isinstance(block, Text))
         for line in text.splitlines(keepends=True) if on_delta else ():
@@ -77,12 +77,29 @@ class ScriptedModels(Provider):
         return ModelResult(content, model, "tool_use" if calls_a_tool else "end", Usage(request.tokens, len(text) // 4))
 
 
+def _is_moderations(request: ModelRequest) -> bool:
+    """A plugin's own schema may well have a `verdict` too, but not with these choices alone."""
+    schema = request.schema or {}
+    for part in (schema, *schema.get("$defs", {}).values()):
+        fields = part.get("properties", {})
+        choices = fields.get("verdict", {}).get("enum", [])
+        if "manipulation" in choices or (part.get("title"), len(fields), choices) == ("Verdict", 1, ["allow", "block"]):
+            return True
+    return False
+
+
+def _plainest(request: ModelRequest) -> str:
+    return json.dumps(_least(request.schema, request.schema)) if request.schema else "OK."
+
+
 def _least(schema: dict[str, Any], root: dict[str, Any]) -> Any:
     """The plainest value that fits a JSON schema."""
     if "$ref" in schema:
         return _least(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
     if "anyOf" in schema:
         return _least(schema["anyOf"][-1], root)
+    if "const" in schema:
+        return schema["const"]
     if choices := schema.get("enum"):
         return "allow" if "allow" in choices else choices[0]
     if "properties" in schema:

@@ -19,7 +19,7 @@ from townhall.runtime.models.types import Media, ModelError, ModelRequest, Model
 if TYPE_CHECKING:
     from townhall.runtime.models.service import Models
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M")
 
 TIMEOUT = 30.0
 SLOW_TIMEOUT = 300.0
@@ -82,7 +82,7 @@ class ModelClient:
 
     async def generate(self, messages: Sequence[Message], **options: Unpack[Options]) -> ModelResult:
         async with _deadline(options.get("timeout", TIMEOUT)):
-            return await self._models.generate(_request(messages, options), options.get("model", "chat"), self._payer)
+            return await self._ask(_request(messages, options), options)
 
     async def get_text(self, prompt: str, *, media: Sequence[Media] = (), **options: Unpack[Options]) -> str:
         return (await self.call(prompt, media=media, **options)).text
@@ -107,19 +107,19 @@ class ModelClient:
     ) -> Any: ...
     async def get_object(
         self,
-        schema: type[BaseModel] | dict[str, Any],
+        schema: type[Any] | dict[str, Any],
         prompt: str,
         *,
         media: Sequence[Media] = (),
         tries: int = TRIES,
         **options: Unpack[Options],
     ) -> Any:
-        """An answer that fits a pydantic type or a JSON schema. One that doesn't is sent back with its fault."""
+        """An answer that fits a type or a JSON schema. One that doesn't is sent back with its fault."""
         shape = shape_of(schema)
         request = replace(_request([_question(prompt, media)], options), schema=shape.schema or {"title": "Any"})
         async with _deadline(options.get("timeout", TIMEOUT)):
             while True:
-                result = await self._models.generate(request, options.get("model", "chat"), self._payer)
+                result = await self._ask(request, options)
                 try:
                     return shape.parse(json_in(result.text))
                 except ValueError as fault:
@@ -181,6 +181,10 @@ class ModelClient:
         async with _deadline(timeout):
             return job.check_output(await self._run(name, job.check_input(input), job.check_config(config), model))
 
+    async def _ask(self, request: ModelRequest, options: Options) -> ModelResult:
+        model = options.get("model") or self._models.default_for(request)
+        return await self._models.generate(request, model, self._payer)
+
     async def _run(self, capability: str, input: Any, config: Any, model: str) -> Any:
         registry = self._models.registry
         if not (able := [each for each in registry.chain(model) if registry.has(capability, each)]):
@@ -194,7 +198,12 @@ class ModelClient:
             return await self._models.execute(capability, input, config, models, self._payer)
         factory = registry.factory(capability, able[0])
         assert factory
-        return await factory.run(self, model, input, config)
+        try:
+            return await factory.run(self, model, input, config)
+        except ModelError:
+            raise
+        except Exception as error:
+            raise ModelError("bad_answer", f"the factory for {capability} failed: {error!r}") from error
 
 
 async def _object_from_text(client: ModelClient, model: str, prompt: str, config: ObjectConfig) -> Any:
@@ -212,6 +221,8 @@ def _question(prompt: str, media: Sequence[Media]) -> Turn:
 def _request(messages: Sequence[Message], options: Options) -> ModelRequest:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)!r}; there are {', '.join(Options.__annotations__)}")
+    if (max_tokens := options.get("max_tokens")) is not None and max_tokens < 1:  # to some servers, -1 is no limit
+        raise ModelError("bad_request", "max_tokens must be 1 or more")
     system, turns = [options.get("system", "")], []
     for message in messages:
         match message:
@@ -228,7 +239,7 @@ def _request(messages: Sequence[Message], options: Options) -> ModelRequest:
     return ModelRequest(
         tuple(turns),
         "\n\n".join(filter(None, system)),
-        max_tokens=options.get("max_tokens") or MAX_TOKENS,
+        max_tokens=max_tokens or MAX_TOKENS,
         temperature=options.get("temperature", 0),
         stop=(stop,) if isinstance(stop := options.get("stop", ()), str) else tuple(stop),
         thinking=options.get("thinking", "off"),

@@ -7,7 +7,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from townhall.runtime.models.capabilities import FULL_CHAT
 from townhall.runtime.section import Section
+
+_HOSTED = {"capabilities": FULL_CHAT, "context_window": 128_000}
+PRESETS: dict[str, dict[str, object]] = {
+    "anthropic": {**_HOSTED, "api": "anthropic", "key_env": "ANTHROPIC_API_KEY", "context_window": 200_000},
+    "openai": {**_HOSTED, "key_env": "OPENAI_API_KEY"},
+    "openrouter": {**_HOSTED, "key_env": "OPENROUTER_API_KEY", "base_url": "https://openrouter.ai/api/v1"},
+    "ollama": {"base_url": "http://localhost:11434/v1", "free": True, "context_window": 4096},
+}
 
 
 def _model_name(text: str) -> str:

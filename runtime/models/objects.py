@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from townhall.runtime.models.types import ModelError, ModelRequest
 from townhall.runtime.section import explain
@@ -26,7 +26,7 @@ class Shape:
     parse: Callable[[str], Any]
 
 
-def shape_of(schema: type[BaseModel] | dict[str, Any]) -> Shape:
+def shape_of(schema: type | dict[str, Any]) -> Shape:
     return _plain(schema) if isinstance(schema, dict) else _typed(schema)
 
 
@@ -43,15 +43,17 @@ def ask_in_words(request: ModelRequest) -> ModelRequest:
     return replace(request, schema=None, system=f"{request.system}\n\n{instruction}".strip())
 
 
-@cache
-def _typed(model: type[BaseModel]) -> Shape:
-    def parse(text: str) -> BaseModel:
+@lru_cache(maxsize=256)  # a plugin may make a type for each call
+def _typed(kind: Any) -> Shape:
+    adapter = TypeAdapter(kind)
+
+    def parse(text: str) -> Any:
         try:
-            return model.model_validate_json(text)
+            return adapter.validate_json(text)
         except ValidationError as error:
             raise ValueError(explain(error)) from None
 
-    return Shape(model.model_json_schema(), parse)
+    return Shape(adapter.json_schema(), parse)
 
 
 def _plain(schema: dict[str, Any]) -> Shape:

@@ -23,7 +23,8 @@ class UnknownCapability(ModelError):
 
 class UnknownModel(ModelError):
     def __init__(self, model: str, roles: Iterable[str]) -> None:
-        detail = f"{model!r} is neither a role nor a model of a configured provider.{suggest(model, roles)}"
+        hint = " Name it under [models] in the config file." if "/" in model else suggest(model, roles)
+        detail = f"{model!r} is neither a role nor a model of a configured provider.{hint}"
         super().__init__("unknown_model", detail)
 
 
@@ -78,7 +79,8 @@ class Registry:
         for factory in self._factories:
             for name in (factory.capability, *factory.needs):
                 self._must_be_known(name, f"The factory for {factory.capability!r}")
-        jobs = {"chat": TEXT, "cheap": TEXT} | {job.role or job.id: job for job in SPECIALITIES}
+        jobs = {job.id: job for job in self.capabilities.values()} | {"chat": TEXT, "cheap": TEXT}
+        jobs |= {job.role: job for job in SPECIALITIES if job.role}
         for role, job in jobs.items():
             for model in self.roles.get(role, ()):
                 if not self.has(job.id, model):
@@ -149,9 +151,8 @@ class Registry:
         found = self.capability(capability)
         if found.id in self._defaults:
             return self._defaults[found.id]
-        if self.can(found.id, role := found.role or found.id):
-            return role
-        return next(iter(self.models(found.id)), None)
+        roles = (role for role in (found.id, found.role) if self.can(found.id, role))
+        return next(roles, None) or next(iter(self.models(found.id)), None)
 
     def _must_be_known(self, name: str, who: str) -> None:
         if name not in self.capabilities:

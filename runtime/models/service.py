@@ -10,14 +10,25 @@ from typing import Any
 
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.budget import Budget, streaming
-from townhall.runtime.models.config import Price
+from townhall.runtime.models.config import PRESETS, Price
 from townhall.runtime.models.failover import Failover
 from townhall.runtime.models.keys import Key
 from townhall.runtime.models.objects import ask_in_words
 from townhall.runtime.models.prices import Prices
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.registry import Incapable, Registry
-from townhall.runtime.models.types import Delta, Media, ModelError, ModelRequest, ModelResult, OnDelta, Payer, Usage
+from townhall.runtime.models.types import (
+    PDF,
+    Delta,
+    ModelError,
+    ModelRequest,
+    ModelResult,
+    OnDelta,
+    Payer,
+    Usage,
+    tokens_in,
+)
+from townhall.runtime.section import suggest
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +84,8 @@ class Models:
         for role, chain in self.roles.items():
             for model in chain:
                 if not self.has(model):
-                    raise SetupError(f"models.{role} names {model}, but that provider is unknown or has no key.")
+                    hint = suggest(model.partition("/")[0], PRESETS) or " Add it under [providers]."
+                    raise SetupError(f"models.{role} names {model}, but there is no such provider.{hint}")
         keys = [(name, key) for name, ring in self.registry.rings.items() for key in ring.keys]
         for _, key in keys:
             await key.provider.init()
@@ -144,10 +156,17 @@ class Models:
 
         return await self._failover.run(models, "", attempt)
 
+    def default_for(self, request: ModelRequest) -> str:
+        """The chat role, unless only some other model can read the request's files."""
+        if not (needs := _needs(request) - {"text"}):
+            return "chat"
+        for model in (*sorted(needs & self.roles.keys()), "chat", *self.registry.models("text")):
+            if any(needs <= self.registry.native(each) for each in self.chain(model)):
+                return model
+        return "chat"
+
     def _fit_for(self, request: ModelRequest, model: str) -> list[str]:
-        media = (block for turn in request.turns for block in turn.content if isinstance(block, Media))
-        needs = {"text", *("image" if block.media_type.startswith("image/") else "pdf" for block in media)}
-        chain = self.chain(model)
+        needs, chain = _needs(request), self.chain(model)
         if not (fit := [each for each in chain if needs <= self.registry.native(each)]):
             raise Incapable(model, needs - self.registry.native(chain[0]))
         if request.session:
@@ -175,11 +194,12 @@ class Models:
                 streaming.reset(outer)
 
         tariff = await self._prices.of(model, is_free=provider.is_free)
-        reservation = await self.budget.reserve(payer, model, tariff.most(prompt, request.max_tokens))
+        most = tariff.most(request.most_tokens(provider.context_window(name)), request.max_tokens)
+        reservation = await self.budget.reserve(payer, model, most)
         usage = None
         try:
             result = await (via(provider, name, request, count) if via else provider.generate(name, request, count))
-            usage = result.usage if result.usage.prompt_tokens else Usage(prompt, written // 3)
+            usage = result.usage if result.usage.prompt_tokens else Usage(prompt, tokens_in(result.content))
         except BaseException as error:
             # A call that was cut off is billed too, but never reports its usage.
             if written or not isinstance(error, ModelError) or error.kind == "timeout":
@@ -197,3 +217,10 @@ class Models:
             problem = error if isinstance(error, ModelError) else ModelError("server", str(error) or repr(error))
             log.warning("The model provider %s is not healthy: %s", name, problem)
             key.found_unhealthy(problem, self._clock.time())
+
+
+def _needs(request: ModelRequest) -> set[str]:
+    kinds = {media.media_type for media in request.media}
+    if odd := [kind for kind in kinds if kind != PDF and not kind.startswith("image/")]:
+        raise ModelError("bad_request", f"a model reads images and PDFs, not {odd[0]}; put a text into the prompt")
+    return {"text", *("pdf" if kind == PDF else "image" for kind in kinds)}

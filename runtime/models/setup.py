@@ -8,23 +8,15 @@ from importlib.util import find_spec
 from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.budget import Budget
-from townhall.runtime.models.capabilities import FULL_CHAT, SPECIALITIES
+from townhall.runtime.models.capabilities import SPECIALITIES
 from townhall.runtime.models.client import OBJECTS_FROM_TEXT
-from townhall.runtime.models.config import ProviderConfig
+from townhall.runtime.models.config import PRESETS, ProviderConfig
 from townhall.runtime.models.local import provider as local
 from townhall.runtime.models.prices import Prices
 from townhall.runtime.models.provider import Credentials, Provider
 from townhall.runtime.models.registry import Registry
 from townhall.runtime.models.service import Models
 from townhall.runtime.secrets import Secrets
-
-_HOSTED = {"capabilities": FULL_CHAT, "context_window": 128_000}
-PRESETS: dict[str, dict[str, object]] = {
-    "anthropic": {**_HOSTED, "api": "anthropic", "key_env": "ANTHROPIC_API_KEY", "context_window": 200_000},
-    "openai": {**_HOSTED, "key_env": "OPENAI_API_KEY"},
-    "openrouter": {**_HOSTED, "key_env": "OPENROUTER_API_KEY", "base_url": "https://openrouter.ai/api/v1"},
-    "ollama": {"base_url": "http://localhost:11434/v1", "free": True, "context_window": 4096},
-}
 
 
 def roles_for(config: Config, secrets: Secrets) -> dict[str, Sequence[str]]:
@@ -45,6 +37,8 @@ def build_models(config: Config, secrets: Secrets, budget: Budget, extra: Mappin
     named = {model.partition("/")[0] for model in registry.models()}
     for name in {**PRESETS, **config.providers}:
         if name in registry.rings:
+            if name in config.providers:
+                raise SetupError(f"{config.source}: providers.{name}: that name is taken; choose another.")
             continue
         server = _server(name, config, secrets)
         keys = _keys(server, secrets)

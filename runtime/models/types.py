@@ -10,6 +10,8 @@ Role = Literal["user", "assistant"]
 Thinking = Literal["off", "low", "medium", "high"]
 StopReason = Literal["end", "tool_use", "max_tokens", "stop_sequence", "refusal"]
 
+PDF = "application/pdf"
+
 
 @dataclass(frozen=True, slots=True)
 class Text:
@@ -100,15 +102,34 @@ class ModelRequest:
 
     @property
     def tokens(self) -> int:
-        """An estimate of the prompt's size that errs on the high side."""
-        tools = sum(len(tool.description) + len(str(tool.schema)) for tool in self.tools)
+        """An estimate of the prompt's size that, for prose, errs on the high side."""
+        return self._bytes // _BYTES_PER_TOKEN
+
+    @property
+    def media(self) -> list[Media]:
+        return [block for turn in self.turns for block in turn.content if isinstance(block, Media)]
+
+    def most_tokens(self, window: int | None) -> int:
+        """What the prompt can come to. Text can be a token a byte, and a small PDF can fill the model's window."""
+        has_a_pdf = any(media.media_type == PDF for media in self.media)
+        return max(self._bytes, (window or _USUAL_WINDOW) if has_a_pdf else 0)
+
+    @property
+    def _bytes(self) -> int:
+        frame = [self.system, str(self.schema or ""), *(f"{tool.description}{tool.schema}" for tool in self.tools)]
         blocks = sum(_size(block) for turn in self.turns for block in turn.content)
-        return (len(self.system.encode()) + tools + blocks) // _BYTES_PER_TOKEN
+        return sum(len(text.encode()) for text in frame) + blocks
+
+
+def tokens_in(blocks: tuple[Block, ...]) -> int:
+    """An estimate, for a server that reports no usage."""
+    return sum(map(_size, blocks)) // _BYTES_PER_TOKEN
 
 
 _BYTES_PER_TOKEN = 3
 _IMAGE_TOKENS = 1600
 _BLOCK_OVERHEAD = 30
+_USUAL_WINDOW = 200_000
 
 
 def _size(block: Block) -> int:

@@ -20,6 +20,7 @@ everyone; `private` is for the asker alone, by DM if need be."""
 
 OPTION_TYPES = (str, int, float, bool, Member, timedelta)
 BUTTON_BYTES = 64  # Telegram's limit, the smallest
+MOST_OPTIONS = 25  # with one more, Discord refuses all of the bot's commands
 _NAME = r"[a-z][a-z0-9_]{0,31}"
 
 
@@ -44,8 +45,13 @@ class Command:
             raise PluginError(f"{label} needs a name of lower-case letters, digits and _, or two such words")
         if not self.description:
             raise PluginError(f"{label} needs a docstring, which members see as its help")
+        if len(self.parameters) > MOST_OPTIONS:
+            raise PluginError(f"{label} has over {MOST_OPTIONS} parameters; split it")
         for parameter in self.parameters:
-            words = choices(parameter)
+            if not re.fullmatch(_NAME, parameter.name):
+                raise PluginError(f"{label} must name {parameter.name!r} with up to 32 lower-case letters, digits, _")
+            if len(words := choices(parameter)) > MOST_OPTIONS:
+                raise PluginError(f"{label} has over {MOST_OPTIONS} choices for {parameter.name!r}; make it a str")
             if parameter.type not in OPTION_TYPES and not (words and all(isinstance(w, str) for w in words)):
                 raise PluginError(
                     f"{label} cannot read {parameter.name!r} from chat; "
@@ -84,7 +90,7 @@ class ButtonHandler:
     def __post_init__(self) -> None:
         self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
 
-    def labelled(self, label: str, **arguments: Any) -> Button:
+    def labelled(self, label: str, /, **arguments: Any) -> Button:
         """A button that calls this handler with these arguments."""
         values = json.dumps(list(self.signature.dump(arguments).values()), separators=(",", ":"), ensure_ascii=False)
         data = f"{self.plugin}.{self.name} {values[1:-1]}".strip()

@@ -224,6 +224,8 @@ class Context(Generic[S]):
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Do something in the background. A shutdown waits a few seconds for it; a crash loses it."""
+        if not asyncio.iscoroutine(work):
+            raise PluginError(f"{self.plugin.name}: call the function that you spawn, as in ctx.spawn(work(ctx))")
         return self.runtime.tasks.spawn(contained(work, None))
 
     def observe(self, name: HookName, function: Function, *, timeout: float = HOOK_SECONDS) -> Callable[[], None]:

@@ -8,19 +8,20 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.errors import PluginError, SetupError
 from townhall.runtime.i18n import fixed
 from townhall.runtime.models.capabilities import Alias, Capability, Factory
-from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.registry import Registry
 from townhall.runtime.plugin.commands import ButtonHandler, Command
 from townhall.runtime.plugin.context import Context, Origin
 from townhall.runtime.plugin.hooks import Bound, Cancel, Hook, HookName, run_chain
 from townhall.runtime.plugin.jobs import JobHandler
-from townhall.runtime.plugin.plugin import Plugin
+from townhall.runtime.plugin.plugin import SHUTDOWN_SECONDS, Plugin
+from townhall.runtime.plugin.providers import ContainedProvider
 from townhall.runtime.plugin.settings import configured
 from townhall.runtime.plugin.tools import Tool
 from townhall.runtime.plugin.triggers import Route, keep_listening, keep_schedules
@@ -33,7 +34,6 @@ E = TypeVar("E")
 
 CORE = "chat"
 """The name of the built-in commands' plugin. It is always on, and its settings are the core ones."""
-SHUTDOWN_SECONDS = 3.0
 
 
 class _Declared(Protocol):
@@ -72,9 +72,8 @@ class Plugins:
         """Add the plugins' providers, capabilities, aliases and factories."""
         for plugin in self.loaded.values():
             for name, make in plugin.providers:
-                if not isinstance(provider := make(self.context(plugin.name)), Provider):
-                    raise PluginError(f"{plugin.name}: the function for the provider {name} must return a Provider")
-                registry.add_provider(name, provider)
+                label = f"{plugin.name}: the provider {name}"
+                registry.add_provider(name, ContainedProvider(partial(make, self.context(plugin.name)), label))
             for provided in plugin.provides:
                 match provided:
                     case Capability():

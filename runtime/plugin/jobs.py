@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from townhall.runtime.errors import PluginError
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.store import jobs as table
 from townhall.runtime.store.jobs import ScheduledJob
@@ -29,7 +30,9 @@ class JobHandler:
     always: bool = False
 
     def __post_init__(self) -> None:
-        self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+        for parameter in self.signature.parameters:
+            if parameter.name in ("at", "cron", "every"):
+                raise PluginError(f"{self.signature.label}: `schedule` takes {parameter.name!r} itself; rename it")
 
 
 def next_time(cron: str | None, every: float | None, after: datetime, zone: ZoneInfo) -> datetime | None:
@@ -80,6 +83,8 @@ class Jobs:
         **arguments: Any,
     ) -> ScheduledJob:
         """Run `handler` in this place, for this member. It replaces the job that has the same key."""
+        if not isinstance(handler, JobHandler):
+            raise PluginError(f"{self._plugin}: declare what you schedule with @plugin.job()")
         runtime, place = self._runtime, self._origin.place
         seconds = every.total_seconds() if every else None
         due = first_time(at, cron, every, runtime.clock.now(), runtime.settings.chat(place).zone)

@@ -29,6 +29,7 @@ F = TypeVar("F", bound=Function)
 P = TypeVar("P", bound="Callable[[Context[Any]], Provider]")
 
 INIT_SECONDS = 30.0
+SHUTDOWN_SECONDS = 3.0
 HOOK_SECONDS = 45.0
 HANDLER_SECONDS = 120.0
 JOB_SECONDS = 600.0

@@ -23,7 +23,9 @@ def check_declared(plugin: str, declared: Any) -> None:
     if "enabled" in declared.model_fields:
         raise PluginError(f"{plugin}: every plugin has the setting `enabled`; give its default as Plugin(enabled=…)")
     for name, field in declared.model_fields.items():
-        if Mark.PER_CHANNEL in field.metadata and _holds_a_secret(field.annotation):
+        if _holds(field.annotation, Mark.PER_CHANNEL):
+            raise PluginError(f"{plugin}: the mark must go round all of {name}'s type, as in PerChannel[str | None]")
+        if Mark.PER_CHANNEL in field.metadata and _holds(field.annotation, SecretStr):
             raise PluginError(f"{plugin}: {name} is a secret, which must never be typed in chat; drop its PerChannel")
 
 
@@ -58,13 +60,13 @@ def configured(plugin: Plugin, config: Config, secrets: Secrets) -> BaseModel:
     return settings
 
 
-def _holds_a_secret(annotation: Any) -> bool:
-    return annotation is SecretStr or any(map(_holds_a_secret, get_args(annotation)))
+def _holds(annotation: Any, wanted: object) -> bool:
+    return annotation is wanted or any(_holds(part, wanted) for part in get_args(annotation))
 
 
 def _secrets_in(value: object) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict | list | tuple):
+    elif isinstance(value, BaseModel | dict | list | tuple | set | frozenset):
         for item in dict(value).values() if isinstance(value, BaseModel | dict) else value:
             yield from _secrets_in(item)

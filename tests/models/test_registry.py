@@ -5,7 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from townhall.bot.testing.model import ScriptedModels
-from townhall.runtime import Alias, Capability, Factory, ModelError, Plugin, PluginError, Provider, SetupError
+from townhall.runtime import Alias, Capability, Factory, Media, ModelError, Plugin, PluginError, Provider, SetupError
 from townhall.runtime.models.registry import Incapable, NoDefault, UnknownCapability, UnknownModel
 
 
@@ -136,7 +136,7 @@ async def test_a_missing_capability_stops_the_start_if_required_and_warns_if_opt
         layer.registry.require("reader", ["pdf"])
 
 
-@pytest.mark.parametrize(("chat", "message"), [("crier/first", "lacks the capability text"), ("who/x", "unknown")])
+@pytest.mark.parametrize(("chat", "message"), [("crier/first", "lacks the capability text"), ("who/x", "no such")])
 async def test_a_role_that_cannot_work_stops_the_start(layer, chat, message):
     with pytest.raises(SetupError, match=message):
         await layer.start(extra={"crier": Crier()}, models={"chat": chat})
@@ -172,3 +172,36 @@ async def test_the_example_in_the_docs_runs(chat, tmp_path):
     await chat.start(config={"plugin_files": [file]})
     chat.model.will_say("Hall reopens")
     assert await chat.say(chat.ana, "/headline The hall opens again on Monday") == ["Hall reopens"]
+
+
+async def test_a_file_goes_to_a_model_outside_the_chat_role_if_only_that_reads_it(layer):
+    extra = {"plain": Plain(), "able": (able := ScriptedModels())}
+    able.is_free = True
+    model = await layer.start(extra=extra, models={"chat": "plain/chat", "cheap": "able/cheap"})
+    layer.registry.require("reader", ["pdf"])
+    assert (await model.call("Sum it up.", media=[Media("application/pdf", b"%PDF")])).model == "able/cheap"
+    assert (await model.call("Hi")).model == "plain/chat"
+    with pytest.raises(ModelError, match="images and PDFs, not text/csv"):
+        await model.call("Sum it up.", media=[Media("text/csv", b"a,b")])
+
+
+async def test_an_object_can_be_of_any_type_that_pydantic_reads(layer):
+    model = await layer.start(extra={"plain": (plain := Plain())}, models={"chat": "plain/chat"})
+    plain.chat.will_say('["many"]', '[{"times": 2}]')
+    assert await model.get_object(list[Times], "How often?") == [Times(times=2)]
+
+
+@pytest.mark.parametrize(
+    ("config", "advice"),
+    [
+        ({"models": {"shout": "plain/chat"}}, "models.shout names plain/chat, which lacks the capability shout"),
+        ({"models": {"pdf": "plain/chat"}}, "lacks the capability pdf"),
+        ({"models": {"chat": "antropic/claude"}}, "no such provider. Did you mean 'anthropic'"),
+        ({"providers": {"local": {"base_url": "http://127.0.0.1:1"}}}, "providers.local: that name is taken"),
+    ],
+)
+async def test_a_setting_that_would_be_ignored_stops_the_start(layer, config, advice):
+    with pytest.raises(SetupError, match=advice):
+        layer.build(extra={"plain": Plain(), "crier": Crier()}, **config)
+        layer.registry.add_capability(SHOUT)
+        await layer.models.start()

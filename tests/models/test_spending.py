@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from townhall.bot.testing.model import ScriptedModels
-from townhall.runtime import ModelError, ModelRequest, OverBudget, SetupError, Turn, Usage
+from townhall.runtime import Media, ModelError, ModelRequest, ModelResult, OverBudget, SetupError, Text, Turn, Usage
 from townhall.runtime.models import prices
 from townhall.runtime.models.types import Payer
 
@@ -161,3 +161,36 @@ async def test_spend_shows_each_asker_what_is_theirs_to_see(chat):
     [whole] = await chat.say(chat.owner, "/spend", chat.dm(chat.owner))
     assert "The whole bot: $0.60 of $5.00" in whole
     assert "elsewhere" in whole
+
+
+@pytest.mark.parametrize(
+    ("prompt", "media", "tokens"),
+    [("7 " * 50_000, [], 100_000), ("Sum it up.", [Media("application/pdf", b"%PDF" * 500)], 150_000)],
+    ids=["text", "pdf"],
+)
+async def test_a_cap_holds_when_prompts_are_as_dense_as_can_be(layer, prompt, media, tokens):
+    class Dense(ScriptedModels):
+        async def generate(self, model, request, on_delta):
+            await asyncio.sleep(0.001)
+            return ModelResult((), model, usage=Usage(tokens, 1))
+
+    config = {"models": {"chat": "paid/chat"}, "prices": {"paid/chat": {"input": 1, "output": 1}}}
+    model = await layer.start(extra={"paid": Dense()}, **config)
+    await asyncio.gather(*(model.call(prompt, media=media) for _ in range(40)), return_exceptions=True)
+    assert 0.5 <= await layer.spent() <= 0.5 + (tokens + 1) / 1e6
+
+
+async def test_an_answer_with_no_stream_and_no_usage_is_paid_for(layer):
+    class Terse(ScriptedModels):
+        async def generate(self, model, request, on_delta):
+            return ModelResult((Text("word " * 600),), model)
+
+    config = {"models": {"chat": "paid/chat"}, "prices": {"paid/chat": {"input": 0, "output": 10}}}
+    model = await layer.start(extra={"paid": Terse()}, **config)
+    assert (await model.call("Hi")).cost == pytest.approx(0.01, rel=0.05)
+
+
+@pytest.mark.parametrize("max_tokens", [0, -1])
+async def test_no_call_is_unbounded(layer, max_tokens):
+    with pytest.raises(ModelError, match="max_tokens must be 1 or more"):
+        await (await start(layer)).call("Hi", max_tokens=max_tokens)

@@ -1,6 +1,6 @@
 import pytest
 
-from townhall.runtime import ModelError
+from townhall.runtime import ModelError, SetupError
 
 ON = {"plugins.anti_rationalization.enabled": True}
 EXCUSE = {"is_excuse": True, "still_to_do": "Translate the second line."}
@@ -30,7 +30,12 @@ async def test_there_are_two_revisions_at_most(chat):
     chat.model.will_say("Later.", "Tomorrow.", "Next week.")
     chat.cheap.respond = lambda request: EXCUSE
     assert await chat.say(chat.ana, "@bot do it") == ["Next week."]
-    assert len(chat.model.requests) == 3
+    assert (len(chat.model.requests), len(chat.cheap.requests)) == (3, 2)
+
+
+async def test_a_misspelt_judge_stops_the_start(chat):
+    with pytest.raises(SetupError, match="chaep is no model that can judge"):
+        await chat.start(config=ON | {"plugins.anti_rationalization.model": "chaep"})
 
 
 @pytest.mark.parametrize("answer", ["no JSON here", {"is_excuse": "maybe"}, ModelError("bad_request", "no")])

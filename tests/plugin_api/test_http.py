@@ -52,7 +52,7 @@ async def test_with_no_token_set_nothing_opens_one(chat):
     client = await chat.http()
     response = await client.post("/plugins/door/echo/a", json=1)
     assert (response.status, await response.json()) == (401, {"error": "Set TOWNHALL_HTTP_TOKEN and restart the bot."})
-    assert (await client.get("/metrics")).status == 200
+    assert (await client.get("/metrics")).status == 401
 
 
 async def test_bad_requests_and_failures_have_their_statuses(client):

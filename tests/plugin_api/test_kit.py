@@ -1,0 +1,63 @@
+"""The test kit, as a plugin's author uses it."""
+
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel
+
+from townhall.runtime import Plugin, PluginError
+
+plugin = Plugin("court")
+
+
+class Verdict(BaseModel):
+    verdict: Literal["guilty", "innocent"]
+
+
+@plugin.command()
+async def rule(ctx, model: str):
+    """Give a verdict."""
+    return (await ctx.model.get_object(Verdict, "Well?", model=model)).verdict
+
+
+@plugin.command()
+async def exhibits(ctx):
+    """Name the files."""
+    return " ".join(file.name for file in ctx.attachments)
+
+
+async def test_a_plugins_own_verdict_is_not_taken_for_moderations(chat):
+    await chat.start(plugin)
+    chat.cheap.will_say({"verdict": "innocent"})
+    assert await chat.say(chat.ana, "/rule cheap") == ["innocent"]
+
+
+async def test_an_unscripted_model_gives_an_object_that_fits(chat):
+    await chat.start(plugin)
+    assert await chat.say(chat.ana, "/rule chat") == ["guilty"]
+
+
+async def test_a_command_gets_its_files(chat):
+    await chat.start(plugin)
+    assert await chat.say(chat.ana, "/exhibits", attachments=(chat.file("knife", b""),)) == ["knife"]
+
+
+async def test_other_installed_plugins_stay_out_of_a_test(chat, tmp_path, monkeypatch):
+    (record := tmp_path / "other-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: other\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[townhall.plugins]\nother = installed_other:plugin\n")
+    (tmp_path / "installed_other.py").write_text("from townhall.runtime import Plugin\nplugin = Plugin('other')\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    await chat.start(plugin)
+    assert "other" not in chat.runtime.plugins.loaded
+    await chat.start(plugin, config={"plugins.other.enabled": True})
+    assert "other" in chat.runtime.plugins.loaded
+
+
+async def test_a_bare_function_is_refused_with_advice(chat):
+    await chat.start(plugin)
+    ctx = chat.runtime.plugins.context("court")
+    with pytest.raises(PluginError, match=r"with @plugin\.job"):
+        await ctx.jobs.schedule(exhibits, "key", at=ctx.now)
+    with pytest.raises(PluginError, match="call the function that you spawn"):
+        ctx.spawn(exhibits)
