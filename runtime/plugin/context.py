@@ -150,6 +150,10 @@ class Context(Generic[S]):
             states[key] = kind()
         return cast(T, states[key])
 
+    async def share_change(self, kind: type) -> None:
+        """Say that what `state(kind)` caches has changed in the store, so that a cluster's other processes renew it."""
+        await self.runtime.db.announce("state", self.plugin.name, kind.__qualname__)
+
     def secret(self, name: str) -> str:
         """A value from the environment or `.env`, or "". From now on it is masked wherever it would be shown."""
         self.runtime.secrets.hide(value := self.runtime.secrets.get(name))

@@ -19,7 +19,7 @@ from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.setup import build_models
 from townhall.runtime.models.types import Payer
 from townhall.runtime.secrets import Secrets
-from townhall.runtime.store.database import Database
+from townhall.runtime.store.sqlite import SqliteDatabase
 
 
 class Layer:
@@ -51,7 +51,7 @@ class Layer:
 async def layer(tmp_path, monkeypatch):
     monkeypatch.setattr(failover, "PAUSES", {kind: (0,) * len(pauses) for kind, pauses in failover.PAUSES.items()})
     async with AsyncExitStack() as stack:
-        db = Database(tmp_path / "layer.db")
+        db = SqliteDatabase(tmp_path / "layer.db")
         await db.open()
         stack.push_async_callback(db.close)
         yield Layer(db, stack)
