@@ -16,7 +16,7 @@ from townhall.runtime.adapter import Adapter, Problem
 from townhall.runtime.chat import Place
 from townhall.runtime.config import Config
 from townhall.runtime.secrets import Secrets
-from townhall.runtime.store.inspect import Inspection, inspect
+from townhall.runtime.store.inspect import Inspection, inspect, why_unreachable
 
 MOST_SPACES = 20
 Report = tuple[str, list[Problem]]
@@ -45,14 +45,21 @@ def show(subject: str, problems: Sequence[Problem], secrets: Secrets) -> None:
 async def _reports(config: Config, secrets: Secrets) -> AsyncGenerator[Report]:
     runtime, adapters = App(config, secrets).runtime, configured_adapters(config, secrets)
     yield "Config and plugins", []
-    found = await asyncio.to_thread(inspect, config.database) if config.database.is_file() else Inspection()
-    yield f"Data in {config.data_dir}", checks.data_problems(config, found)
+    found, is_running = Inspection(), checks.is_running(config)
+    if url := secrets.get("TOWNHALL_DATABASE_URL"):
+        why, is_running = await asyncio.to_thread(why_unreachable, url), True  # another machine may be receiving
+        fix = "Check the server, and TOWNHALL_DATABASE_URL."
+        yield "PostgreSQL", [Problem(f"It cannot be reached: {why}", fix, is_fatal=True)] if why else []
+    else:
+        if config.database.is_file():
+            found = await asyncio.to_thread(inspect, config.database)
+        yield f"Data in {config.data_dir}", checks.data_problems(config, found)
     yield f"Models ({runtime.model.chain('chat')[0]} replies)", await checks.model_problems(runtime.model)
     if not adapters:
         yield "Platforms", [Problem("No platform has a token.", "Run `townhall init`.")]
     for adapter in adapters:
         places = [place for place in found.spaces if place.platform == adapter.platform]
-        async with aclosing(_on_platform(adapter, places[:MOST_SPACES], checks.is_running(config))) as reports:
+        async with aclosing(_on_platform(adapter, places[:MOST_SPACES], is_running)) as reports:
             async for report in reports:
                 yield report
 

@@ -35,3 +35,16 @@ def inspect(path: Path) -> Inspection:
     except sqlite3.Error as error:
         return Inspection(str(error))
     return Inspection(spaces=tuple({place.space_key: place for place in reversed(places) if not place.is_dm}.values()))
+
+
+def why_unreachable(url: str) -> str | None:
+    """What keeps this process from a PostgreSQL database, if anything does."""
+    try:
+        import psycopg
+    except ImportError:
+        return 'it needs an extra: pip install ".[postgres]"'
+    try:
+        psycopg.connect(url, connect_timeout=5).close()
+    except psycopg.Error as error:
+        return " ".join(str(error).split())
+    return None

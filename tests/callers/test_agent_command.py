@@ -26,7 +26,7 @@ def agent(stage, monkeypatch):
         keys = {name: value for name, value in stage._env(env).items() if name.startswith(("ANTHROPIC", "TOWNHALL"))}
         return await asyncio.to_thread(CliRunner().invoke, build(), ["agent", *arguments], env=keys, input=input)
 
-    stage._write_config(None)
+    stage.write_config()
     return run
 
 
