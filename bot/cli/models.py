@@ -40,6 +40,8 @@ async def _pull(config: Config, secrets: Secrets) -> None:
     moderation = config.plugins.get("moderation", {})
     if moderation.get("enabled", True) and moderation.get("local_model", True):
         used += [*roles["classifier"], EMBEDDER]
+    if config.plugins.get("voice", {}).get("enabled", True) or "calls" in config.plugins:
+        used += roles.get("transcription", ())
     wanted = dict.fromkeys(model for model in used if model.startswith("local/") and model != SPEAKER)
     local = LocalProvider({})
     try:

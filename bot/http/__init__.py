@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import AbstractAsyncContextManager, nullcontext
 
+from townhall.runtime.chat import NOWHERE
 from townhall.runtime.runtime import Runtime
+
+log = logging.getLogger(__name__)
 
 
 def serving(runtime: Runtime) -> AbstractAsyncContextManager[str | None]:
     """Serve on `http.listen` and give the server's URL. With none set, nothing is even imported."""
     if not runtime.config.http.listen:
+        for name in {route.plugin for route in runtime.plugins.routes.values()}:
+            if runtime.plugins.is_enabled(name, NOWHERE):
+                log.warning("The routes of the plugin %s are not served. Set `listen` under [http].", name)
         return nullcontext()
     from townhall.bot.http.server import listening
 

@@ -145,14 +145,14 @@ class Registry:
         return [model for model in dict.fromkeys((*named, *offered)) if not capability or self.can(capability, model)]
 
     def default(self, capability: str) -> str | None:
-        """The model that was set, else the capability's role, else the first model that has it."""
+        """The model that was set, else the capability's role, else the first role or model that has it."""
         if capability not in self.capabilities and capability not in self.aliases:
             return None
         found = self.capability(capability)
         if found.id in self._defaults:
             return self._defaults[found.id]
-        roles = (role for role in (found.id, found.role) if self.can(found.id, role))
-        return next(roles, None) or next(iter(self.models(found.id)), None)
+        # A role goes before its first model, which alone would have nothing to fail over to.
+        return next((m for m in (found.id, found.role, *self.roles, *self.models()) if self.can(found.id, m)), None)
 
     def _must_be_known(self, name: str, who: str) -> None:
         if name not in self.capabilities:

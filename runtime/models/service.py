@@ -160,7 +160,7 @@ class Models:
         """The chat role, unless only some other model can read the request's files."""
         if not (needs := _needs(request) - {"text"}):
             return "chat"
-        for model in (*sorted(needs & self.roles.keys()), "chat", *self.registry.models("text")):
+        for model in (*sorted(needs & self.roles.keys()), "chat", *self.roles, *self.registry.models()):
             if any(needs <= self.registry.native(each) for each in self.chain(model)):
                 return model
         return "chat"

@@ -205,3 +205,15 @@ async def test_a_setting_that_would_be_ignored_stops_the_start(layer, config, ad
         layer.build(extra={"plain": Plain(), "crier": Crier()}, **config)
         layer.registry.add_capability(SHOUT)
         await layer.models.start()
+
+
+async def test_a_capability_from_a_factory_fails_over(layer):
+    async def ask(models, model, text, config):
+        return await models.get_text(text, model=model)
+
+    extra = {"down": Plain(), "up": Plain()}
+    extra["down"].chat.respond = lambda request: ModelError("unknown_model", "")
+    model = await layer.start(extra=extra, models={"chat": ["down/chat", "up/chat"]})
+    layer.registry.add_capability(SHOUT)
+    layer.registry.add_factory(Factory("shout", ["text"], ask))
+    assert await model.execute(SHOUT, "hi") == "OK."

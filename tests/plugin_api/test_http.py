@@ -6,6 +6,7 @@ import pytest
 from aiohttp import WSMsgType, web
 from prometheus_client.parser import text_string_to_metric_families
 
+from townhall.bot.http import serving
 from townhall.bot.http.server import LARGEST_BODY, listening
 from townhall.runtime import Plugin, SetupError, UserError
 
@@ -99,3 +100,8 @@ async def test_a_busy_port_is_explained(chat, client):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SetupError, match="another program has that"):
         async with listening(chat.runtime, f"127.0.0.1:{taken.getsockname()[1]}"):
             pass
+
+
+async def test_routes_that_nothing_serves_are_pointed_out(chat, client, caplog):
+    async with serving(chat.runtime):
+        assert "plugin door are not served. Set `listen`" in caplog.text

@@ -54,10 +54,12 @@ async def test_other_installed_plugins_stay_out_of_a_test(chat, tmp_path, monkey
     assert "other" in chat.runtime.plugins.loaded
 
 
-async def test_a_bare_function_is_refused_with_advice(chat):
+async def test_common_slips_are_refused_with_advice(chat):
     await chat.start(plugin)
     ctx = chat.runtime.plugins.context("court")
     with pytest.raises(PluginError, match=r"with @plugin\.job"):
         await ctx.jobs.schedule(exhibits, "key", at=ctx.now)
     with pytest.raises(PluginError, match="call the function that you spawn"):
         ctx.spawn(exhibits)
+    with pytest.raises(PluginError, match=r"ctx\.at\(place\)"):
+        await ctx.send("Hello.")
