@@ -46,4 +46,6 @@ class Sent:
 
 
 def as_outgoing(content: str | Outgoing) -> Outgoing:
+    if not isinstance(content, str | Outgoing):
+        raise TypeError(f"a message is a str or an Outgoing, not {type(content).__name__}")
     return content if isinstance(content, Outgoing) else Outgoing(content)
