@@ -79,6 +79,9 @@ class History:
             start -= 1
         return list(entries[start:])
 
+    def has_lately(self, turn: Turn, tokens: int) -> bool:
+        return any(entry.content == turn for entry in self.newest(self.past, tokens))
+
     def add(self, content: Message | Turn) -> None:
         self.show(content)
         self.store(content)

@@ -54,10 +54,17 @@ class Question:
         quotes = (_quoted(request, wording) for request in self.requests)
         given = (Addition(request.options.media) for request in self.requests)
         for addition in (*start.additions, *quotes, *given):
-            if content := tuple(_usable(block, room) for block in addition.content):
+            content = tuple(_usable(block, room) for block in addition.content)
+            if content and not (self._may_repeat(content) and history.has_lately(Turn("user", content), room // 3)):
                 history.add_derived(replace(addition, content=content), start.messages)
         for entry in asked:
             history.add(entry.content)
+
+    def _may_repeat(self, content: tuple[Text | Media, ...]) -> bool:
+        """On some platforms each message in a thread replies to its first, which brings its text and files along."""
+        request = self.requests[0]
+        replies_to_the_first = request.quote is not None and request.quote.id == request.place.thread
+        return replies_to_the_first or any(isinstance(block, Media) for block in content)
 
 
 async def read_question(runtime: Runtime, run: Run, origin: Origin, history: History) -> Question | None:

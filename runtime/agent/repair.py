@@ -74,7 +74,7 @@ def rewritten(turn: Turn, change: Callable[[Block], Block | None]) -> Turn:
 
 
 def fitted(turns: tuple[Turn, ...], tokens: int, *, current: int = 1) -> tuple[Turn, ...]:
-    """The last resort: drop the oldest turns but not the `current` last ones, then cut the longest blocks."""
+    """The last resort: drop the oldest turns but not the `current` last ones, then cut and thin the rest."""
     while tokens_in(*turns) > tokens and len(turns) > current + 1:
         excess, start = tokens_in(*turns) - tokens, 0
         while excess > 0 and len(turns) - start > current + 1:
@@ -86,7 +86,17 @@ def fitted(turns: tuple[Turn, ...], tokens: int, *, current: int = 1) -> tuple[T
     while tokens_in(*turns) > tokens and longest > SHORTEST_CUT:
         longest = longest * 3 // 4
         turns = tuple(rewritten(turn, lambda block: _shortened(block, longest)) for turn in turns)  # noqa: B023
+    while tokens_in(*turns) > tokens and (fewer := _thinned(turns, tokens)) != turns:
+        turns = fewer
     return turns
+
+
+def _thinned(turns: tuple[Turn, ...], tokens: int) -> tuple[Turn, ...]:
+    """For blocks that are too many, not too long: lose the oldest before the question, or the oldest tool step."""
+    first, *rest = turns
+    if len(first.content) > 1 and (not rest or tokens_in(first) > tokens // 2):
+        return (Turn("user", first.content[1:]), *rest)
+    return repaired((first, *rest[1:]))
 
 
 def _shortened(block: Block, most_bytes: int) -> Block:

@@ -29,7 +29,7 @@ async def compacted(chat, *plugins):
 
 
 async def test_a_thousand_turns_stay_within_the_context_and_each_summary_builds_on_the_last(chat):
-    await chat.start(config={**SMALL, "agent.context_tokens": 2500})
+    await chat.start(config={**SMALL, "agent.context_tokens": 2500, "limits.member_daily_usd": 5})
     numbered_summaries(chat)
     for n in range(1000):
         assert await chat.say(chat.ana, f"@bot question-{n}.") == ["OK."]
@@ -59,6 +59,22 @@ async def test_each_request_starts_with_the_one_before(chat):
     assert 'replies to "ana": "one"' in second.turns[-1].text
     await chat.delete(chat.messages[0])
     assert "one" not in await stored(chat)
+
+
+async def test_a_threads_first_message_and_its_picture_are_added_once(chat):
+    plugin = Plugin("kit")
+
+    @plugin.hook("before_prompt_build")
+    async def look(ctx: Context, start):
+        return start.add(PICTURE)
+
+    await chat.start(plugin)
+    await chat.say(chat.bo, "my drawing")
+    first = chat.messages[0]
+    for _ in range(3):
+        await chat.say(chat.ana, "@bot well?", replace(chat.general, thread=first.id), reply_to=first)
+    blocks = [block for turn in chat.model.requests[-1].turns for block in turn.content]
+    assert (blocks.count(PICTURE), chat.model.last_prompt.count("my drawing")) == (1, 1)
 
 
 @pytest.mark.parametrize("how", ["delete", "edit", "erase", "expire"])
@@ -241,6 +257,15 @@ def test_any_history_is_repaired_and_made_to_fit(history):
         assert_valid(ModelRequest(each))
         assert each[-1].content[-1] == Text("the question")
     assert tokens_in(*small) <= 1000
+
+
+def test_very_many_small_blocks_are_made_to_fit():
+    steps = [Turn("assistant", (ToolCall("a", "tool", {}),)), Turn("user", (ToolResult("a", "fine"),))] * 100
+    whole = repaired([*[Turn.user("unanswered")] * 200, Turn.user("the question"), *steps])
+    small = fitted(whole, 500, current=len(whole))
+    assert_valid(ModelRequest(small))
+    assert tokens_in(*small) <= 500
+    assert (small[0].content[-1], small[-1]) == (Text("the question"), whole[-1])
 
 
 def test_a_cut_keeps_a_tail_that_tells_something():
