@@ -116,12 +116,13 @@ class Agent:
     async def _drain(self, session: str) -> None:
         queue = self._queues[session]
         try:
-            while queue:
-                run = queue[0]
-                while len(queue) > 1 and self._is_collected(queue[1].request, run.request):
-                    self._merge(queue[1], run, queue)
-                await self._execute(run)
-                queue.pop(0)
+            async with self._runtime.db.exclusive(session):
+                while queue:
+                    run = queue[0]
+                    while len(queue) > 1 and self._is_collected(queue[1].request, run.request):
+                        self._merge(queue[1], run, queue)
+                    await self._execute(run)
+                    queue.pop(0)
         finally:
             # Only a shutdown leaves any. Those from a chat are still in the inbox, for the next start.
             for run in self.runs(session):
