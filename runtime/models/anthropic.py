@@ -64,6 +64,7 @@ class AnthropicProvider(RemoteProvider):
             api_key=credentials.key,
             base_url=credentials.base_url or "https://api.anthropic.com",
             max_retries=0,
+            open_telemetry=False,
             timeout=anthropic.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
             http_client=anthropic.DefaultAioHttpClient(),
         )

@@ -1,0 +1,95 @@
+"""Load of each SDK only what is used. The rest would cost more time and memory than the whole bot.
+
+Nothing is taken away: what was put off is imported when it is asked for. Only the command line does this, so a
+program that embeds Townhall keeps its imports as they are.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def put_off_anthropic() -> None:
+    """Its import defines thousands of types, and we send and read plain JSON."""
+    if "anthropic" not in sys.modules:
+        for name in ("", ".types", ".types.shared", ".types.organization", ".types.beta", ".types.beta.organization"):
+            put_off(f"anthropic{name}")
+        put_off("anthropic._error_classes", until_called="make_status_error")
+        put_off("anthropic.lib._tracing", until_called="finish_api_call_span")
+
+
+@contextmanager
+def without(*optional: str) -> Iterator[None]:
+    """Within the block these modules seem not to be installed, for a library that can do without them."""
+    hidden = [name for name in optional if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None is importlib's sign for "absent"
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+def put_off(name: str, *, until_called: str = "") -> None:
+    """Import a module without running it. A name that it only passes on is taken from its source; any other runs it.
+
+    The function named in `until_called` can be imported by others, and is looked for at its first call.
+    A module that a release of the library no longer has is passed over.
+    """
+    try:
+        spec = None if name in sys.modules else find_spec(name)
+    except ImportError:
+        return
+    if not spec or not isinstance(loader := spec.loader, SourceFileLoader):
+        return
+    module = sys.modules[name] = module_from_spec(spec)
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
+
+    def find(attribute: str) -> Any:
+        if source := _sources(Path(loader.path)).get(attribute):
+            setattr(module, attribute, getattr(importlib.import_module(source, spec.parent), attribute))
+        elif attribute.startswith("__") and attribute != "__all__":  # tools probe every module for these
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        elif spec.submodule_search_locations and find_spec(f"{name}.{attribute}"):
+            return importlib.import_module(f"{name}.{attribute}")
+        else:
+            del module.__getattr__
+            loader.exec_module(module)
+        return getattr(module, attribute)
+
+    vars(module)["__getattr__"] = find
+    if until_called:
+        _stand_in(module, until_called)
+
+
+def _stand_in(module: ModuleType, function: str) -> None:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if vars(module).get(function) is call:
+            delattr(module, function)
+        return getattr(module, function)(*args, **kwargs)
+
+    setattr(module, function, call)
+
+
+@cache
+def _sources(file: Path) -> dict[str, str]:
+    """The module of each name that a file takes with `from .module import name`."""
+    return {
+        alias.name: f".{statement.module}"
+        for statement in ast.parse(file.read_bytes()).body
+        if isinstance(statement, ast.ImportFrom) and statement.level == 1 and statement.module
+        for alias in statement.names
+        if alias.asname in (None, alias.name)
+    }

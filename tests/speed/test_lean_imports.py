@@ -1,0 +1,85 @@
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+from townhall.bot.lean_imports import put_off, without
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    files = {
+        "__init__": "from .fruit import apple\nfrom .tools import saw as saw\nfrom .rest import *\n",
+        "fruit": "apple = 'red'",
+        "tools": "def saw(wood):\n    return wood / 2",
+        "rest": "nail = 'iron'",
+    }
+    (tmp_path / "shop").mkdir()
+    for name, text in files.items():
+        (tmp_path / "shop" / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield lambda: {name for name in sys.modules if name.startswith("shop.")}
+    for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
+        del sys.modules[name]
+
+
+def test_only_the_module_of_a_name_is_imported(shop):
+    put_off("shop")
+    from shop import apple, rest
+
+    assert (apple, rest.nail) == ("red", "iron")
+    assert shop() == {"shop.fruit", "shop.rest"}
+
+
+def test_any_other_name_runs_the_module(shop):
+    put_off("shop")
+    from shop import nail
+
+    assert nail == "iron"
+    assert shop() == {"shop.fruit", "shop.rest", "shop.tools"}
+    with pytest.raises(ImportError):
+        from shop import pear  # noqa: F401
+
+
+@pytest.mark.parametrize("module", ["shop", "shop.tools"])
+def test_a_function_is_looked_for_at_its_first_call(shop, module):
+    if module != "shop":
+        put_off("shop")
+    put_off(module, until_called="saw")
+    saw = importlib.import_module(module).saw
+    assert saw.__module__ != "shop.tools"
+    assert (saw(8), saw(wood=4)) == (4, 2)
+
+
+def test_a_module_that_is_gone_is_passed_over(shop):
+    put_off("shop")
+    put_off("shop.garden.seeds")
+    assert not shop()
+
+
+def test_a_hidden_module_is_back_afterwards(shop):
+    with without("shop"), pytest.raises(ImportError):
+        importlib.import_module("shop")
+    assert importlib.import_module("shop").apple == "red"
+
+
+def test_the_anthropic_sdk_loads_lean_and_is_still_whole():
+    script = """
+import sys
+from townhall.bot.lean_imports import put_off_anthropic
+put_off_anthropic()
+import anthropic, httpx2
+transport = httpx2.MockTransport(lambda _: httpx2.Response(429, json={"error": {"type": "rate_limit_error"}}))
+client = anthropic.Anthropic(api_key="k", max_retries=0, http_client=httpx2.Client(transport=transport))
+print(sum(name.startswith("anthropic.") for name in sys.modules))
+try:
+    client.get("/v1/models", cast_to=object)
+except anthropic.RateLimitError as error:
+    print(error.type)
+from anthropic import *
+print(AnthropicVertex.__name__, type(client.messages).__name__, anthropic.types.Message.__name__)
+"""
+    count, *rest = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert int(count) < 100
+    assert rest == ["rate_limit_error", "AnthropicVertex", "Messages", "Message"]
