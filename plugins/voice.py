@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import math
 from dataclasses import dataclass, field, replace
@@ -41,6 +42,7 @@ PATIENCE = 40  # seconds for one note; the channel's next message waits as long
 MOST_AT_ONCE = 4
 WINDOW_SECONDS = 30  # Whisper works as long on a word as on this much
 LONGEST_SPOKEN = 1500
+EVERYONE = ""
 
 
 class Settings(BaseModel):
@@ -58,6 +60,7 @@ class Settings(BaseModel):
     member_minutes_per_hour: int = Field(
         10, ge=1, description="How much is transcribed for one member. A note counts in whole half minutes."
     )
+    minutes_per_hour: int = Field(180, ge=1, description="The same for all members together.")
 
 
 plugin = Plugin("voice", settings=Settings)
@@ -67,9 +70,13 @@ Ctx = Context[Settings]
 @dataclass
 class Limits:
     heard: dict[int, Windows] = field(default_factory=dict)
-    """Each member's half minutes, under the size of the allowance."""
+    """The half minutes that were transcribed, under the size of the allowance that they count towards."""
     told: Windows = field(default_factory=lambda: Windows(3, 60))
+    thread_starters: Windows = field(default_factory=lambda: Windows(1, 3600))
     at_once: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_AT_ONCE))
+
+    def allowance(self, minutes: int) -> Windows:
+        return self.heard.setdefault(minutes, Windows(minutes * 60 // WINDOW_SECONDS, 3600))
 
 
 @plugin.hook("message_received", priority=BEFORE_MODERATION)
@@ -92,6 +99,22 @@ async def listen(ctx: Ctx, message: Message) -> Message | None:
 async def skip_the_unheard(ctx: Ctx, start: AgentStart) -> Cancel | None:
     is_unheard = start.is_voice and not start.text and all(map(_note_in, start.messages))
     return Cancel("the voice note could not be transcribed") if is_unheard else None
+
+
+@plugin.hook("before_prompt_build")
+async def hear_the_parent(ctx: Ctx, start: AgentStart) -> AgentStart | None:
+    """A voice note often cannot mention the bot, so members reply to it with their question."""
+    parent = await ctx.log.get(ctx.reply_to.id) if ctx.reply_to else None
+    if not parent or not (note := _note_in(parent)):
+        return None
+    # On Slack each message of a thread replies to its first, and the history has the words after one turn.
+    if parent.id == ctx.place.thread and not ctx.state(Limits).thread_starters.take(ctx.place.key):
+        return None
+    try:
+        told = f"says: {json.dumps(await _words_of(ctx, note), ensure_ascii=False)}"
+    except UserError as error:
+        told = f"could not be heard. Pass this on: {error.text}"
+    return start.add(f"[The voice note that is replied to {told}]", sources=[parent])
 
 
 @plugin.hook("agent_end", observes=True, when=lambda ctx: ctx.settings.aloud and ctx.platform.can("files"))
@@ -138,13 +161,14 @@ async def _words_of(ctx: Ctx, note: Attachment) -> str:
 
 
 async def _transcribe(ctx: Ctx, note: Attachment) -> str:
-    settings, member = ctx.settings, ctx.member.key
-    allowance = settings.member_minutes_per_hour * 60 // WINDOW_SECONDS
-    heard = ctx.state(Limits).heard.setdefault(allowance, Windows(allowance, 3600))
-    if not heard.take(member):
-        raise UserError(fixed("I've listened to as many of your voice notes as I can this hour. Please type it."))
+    settings, limits, member = ctx.settings, ctx.state(Limits), ctx.member.key
+    own, shared = limits.allowance(settings.member_minutes_per_hour), limits.allowance(settings.minutes_per_hour)
+    if shared.wait(EVERYONE) or not own.take(member):
+        raise UserError(fixed("I've listened to as many voice notes as I can this hour. Please type it."))
+    shared.use(EVERYONE)
     data = await ctx.download(note, LARGEST_MB)
     sound = await asyncio.to_thread(convert_sound, data, "wav", most_seconds=settings.longest_seconds)
     for _ in range(1, math.ceil(sound.seconds / WINDOW_SECONDS)):
-        heard.use(member)
+        own.use(member)
+        shared.use(EVERYONE)
     return await ctx.model.transcribe(sound.data, "audio/wav", language=settings.language) if sound.seconds else ""

@@ -6,6 +6,7 @@ import asyncio
 import json
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from townhall.plugins.media.base import Ctx, plugin
@@ -20,8 +21,11 @@ _TEXT_NAME = re.compile(
 _PICTURE_NAME = re.compile(r"\.(jpe?g|png|gif|webp|avif|bmp|tiff?)$")
 
 
-class Decoder(asyncio.Lock):
+class Decoder(ThreadPoolExecutor):
     """One file is unpacked at a time, which bounds the memory and the cores that members can take."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
 
 
 @plugin.hook("before_prompt_build", timeout=120)
@@ -34,7 +38,7 @@ async def add_files(ctx: Ctx, start: AgentStart) -> AgentStart | Cancel | None:
     for message, file in files[:most]:
         name = shorten(file.name, 80)
         try:
-            reading = await _read(ctx, file, start.model, room)
+            reading = await _read(ctx, file, start.model, room, is_alone=len(files) == 1)
         except UserError as error:
             notices.append(fixed("I can't read {name}. {why}", name=name, why=error.text))
             reading = None
@@ -59,13 +63,14 @@ async def _files_of(ctx: Ctx, asked: tuple[Message, ...]) -> list[tuple[Message,
     return [(message, file) for message in messages.values() for file in message.attachments if not file.is_voice]
 
 
-async def _read(ctx: Ctx, file: Attachment, model: str, room: int) -> Reading | None:
+async def _read(ctx: Ctx, file: Attachment, model: str, room: int, *, is_alone: bool) -> Reading | None:
     """None for a kind of file that is not read at all, such as a video."""
     kind, name = file.media_type.partition(";")[0].strip().casefold(), file.name.casefold()
     takes_pictures = ctx.model.can("image", model)
     reader: Callable[[bytes], Reading]
     if kind == PDF or name.endswith(".pdf"):
-        reader = partial(read_pdf, most=room, takes_pdfs=ctx.model.can("pdf", model), takes_pictures=takes_pictures)
+        takes_pdfs = is_alone and ctx.model.can("pdf", model)  # two whole ones might not fit the prompt
+        reader = partial(read_pdf, most=room, takes_pdfs=takes_pdfs, takes_pictures=takes_pictures)
     elif _TEXT_TYPE.search(kind) or _TEXT_NAME.search(name):
         reader = partial(read_text, most=room)
     elif not (kind.startswith("image/") or _PICTURE_NAME.search(name)):
@@ -75,8 +80,7 @@ async def _read(ctx: Ctx, file: Attachment, model: str, room: int) -> Reading | 
     else:
         raise UserError(fixed("My model can't see pictures."))
     data = await ctx.download(file, ctx.settings.largest_mb)
-    async with ctx.state(Decoder):
-        return await asyncio.to_thread(reader, data)
+    return await asyncio.get_running_loop().run_in_executor(ctx.state(Decoder), reader, data)
 
 
 def _read_picture(data: bytes) -> Reading:

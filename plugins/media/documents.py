@@ -45,7 +45,7 @@ def read_pdf(data: bytes, most: int, *, takes_pdfs: bool, takes_pictures: bool) 
         pages, deadline = pdf.pages, time.thread_time() + CPU_SECONDS
         if takes_pdfs and not pdf.is_encrypted and 0 < len(pages) <= WHOLE_PAGES and len(data) <= WHOLE_BYTES:
             return Reading(media=(Media(PDF, data),))
-        if (reading := _text_of(pages, most, deadline)).text:
+        if (reading := _text_of(pages, most, deadline)).text or not most:
             return reading
         if takes_pictures and (scans := tuple(_scans(pages[:SCANNED_PAGES]))):
             return Reading(media=scans, is_cut=len(pages) > len(scans))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 LONGEST_SIDE = 1568  # providers scale down what is larger
-MOST_MEGAPIXELS = 40
+MOST_MEGAPIXELS, MOST_ROWS = 40, 65_535  # a row takes memory however narrow it is
 LARGEST_PNG = 500_000
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 
@@ -25,7 +25,7 @@ def shrink(data: bytes) -> Media:
             # A plain JPEG can be decoded at an eighth of its size, so a large photo is cheap.
             if not opened.info.get("progressive"):
                 opened.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
-            if opened.width * opened.height > MOST_MEGAPIXELS * 1e6:
+            if opened.width * opened.height > MOST_MEGAPIXELS * 1e6 or max(opened.size) > MOST_ROWS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(opened, in_place=True)
             picture = _small_and_opaque(opened)
@@ -33,7 +33,8 @@ def shrink(data: bytes) -> Media:
                 return Media("image/png", png)  # it keeps a screenshot's letters sharp
             return Media("image/jpeg", _saved(picture, "JPEG"))
     except Image.DecompressionBombError:
-        raise UserError(fixed("It has more than {most} megapixels.", most=MOST_MEGAPIXELS)) from None
+        limit = fixed("The limit is {most} megapixels, and {side} pixels a side.", most=MOST_MEGAPIXELS, side=MOST_ROWS)
+        raise UserError(limit) from None
     except Exception:  # Pillow meets a damaged file with errors of every kind
         raise UserError(fixed("It is damaged, or in a format that I don't know. Try JPEG or PNG.")) from None
 
@@ -45,7 +46,9 @@ def _small_and_opaque(picture: Image) -> Image:
         picture = picture.convert("I").point(lambda value: value / 256)
     if picture.mode not in ("RGB", "RGBA") or "transparency" in picture.info:
         picture = picture.convert("RGBA")
-    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    if (scale := LONGEST_SIDE / max(picture.size)) < 1:
+        size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+        picture = picture.resize(size, reducing_gap=2)
     mask = picture.getchannel("A") if picture.mode == "RGBA" else None
     is_pale = mask is not None and ImageStat.Stat(picture.convert("L"), mask).mean[0] > 200
     opaque = Image.new("RGB", picture.size, "black" if is_pale else "white")

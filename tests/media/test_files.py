@@ -47,8 +47,9 @@ async def test_the_picture_that_is_replied_to_is_seen(stage):
     await stage.start()
     posted = await stage.chat.say(1, 3, "look", files=[File("a.png", "image/png", picture())])
     await stage.settle()
-    await stage.say(1, 2, "what is that?", mention=True, reply_to=posted)
-    assert stage.prompts()[-1].count('"image/png"') == 1
+    for question in ("what is that?", "are you sure?"):
+        await stage.say(1, 2, question, mention=True, reply_to=posted)
+        assert stage.prompts()[-1].count('"image/png"') == 1
 
 
 async def test_nothing_is_downloaded_for_what_is_not_answered(chat):
@@ -84,6 +85,7 @@ async def test_a_deleted_picture_leaves_the_prompts(chat, replied_to):
     [
         ("bomb.png", claiming(60_000, 60_000), "40 megapixels"),
         ("large.png", claiming(8000, 8000), "40 megapixels"),
+        ("tall.png", claiming(1, 39_000_000), "pixels a side"),
         ("cut.png", picture()[:50], "damaged"),
         ("empty.jpg", b"", "damaged"),
         ("huge.png", bytes(1_000_001), "limit is 1 MB"),
@@ -185,6 +187,10 @@ def test_ink_on_a_transparent_ground_stays_visible(ink, paper):
     drawing.putpixel((0, 0), (ink, 255))
     seen = opened(shrink(saved(drawing)).data).convert("L")
     assert (seen.getpixel((0, 0)), seen.getpixel((5, 5))) == (ink, paper)
+
+
+def test_a_sliver_keeps_one_row():
+    assert opened(shrink(saved(Image.new("RGB", (20_000, 1)))).data).size == (LONGEST_SIDE, 1)
 
 
 def test_sixteen_bit_grey_stays_grey():

@@ -37,6 +37,22 @@ async def test_a_note_is_answered_in_text_and_then_aloud(stage, studio):
     assert len(studio.said) == 1
 
 
+async def test_the_note_that_is_replied_to_is_heard(stage, studio):
+    await studio.start(stage)
+    posted = await stage.chat.say(1, 3, "", files=[File("note.ogg", "audio/ogg", silence(1), is_voice=True)])
+    await stage.settle()
+    assert studio.heard == 0
+    await stage.say(1, 2, "what is said there?", mention=True, reply_to=posted)
+    assert "Good morning" in stage.prompts()[-1]
+
+
+async def test_all_members_together_have_an_allowance(chat, studio):
+    await studio.start(chat, config={"plugins.voice.minutes_per_hour": 1})
+    await chat.say(chat.ana, "@bot ", attachments=note(chat, silence(31)))
+    [notice] = await chat.say(chat.bo, "@bot ", attachments=note(chat))
+    assert "this hour" in notice
+
+
 async def test_only_what_passed_the_gate_is_spoken(chat, studio):
     censor = Plugin("censor")
 
