@@ -60,6 +60,9 @@ async def _files_of(ctx: Ctx, asked: tuple[Message, ...]) -> list[tuple[Message,
     for quote in (message.reply_to for message in asked):
         if quote and quote.id not in messages and (parent := await ctx.log.get(quote.id)):
             messages[parent.id] = parent
+    # The log lacks the bot's own messages, and those that the platform did not show it. They serve for this turn only.
+    if asked and (quote := ctx.reply_to) and quote.id not in messages:
+        messages[quote.id] = Message(ctx.place, quote.id, quote.author, "", attachments=quote.attachments)
     return [(message, file) for message in messages.values() for file in message.attachments if not file.is_voice]
 
 

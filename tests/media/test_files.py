@@ -9,7 +9,7 @@ from PIL import Image
 from tests.media.samples import claiming, media_in, opened, pdf, picture, saved
 from townhall.plugins.media import documents
 from townhall.plugins.media.pictures import LONGEST_SIDE, shrink
-from townhall.runtime import File, Media, Plugin, Provider
+from townhall.runtime import File, Media, Member, Plugin, Provider, Quote
 
 
 async def ask(chat, name, data, text="@bot what is this?"):
@@ -50,6 +50,15 @@ async def test_the_picture_that_is_replied_to_is_seen(stage):
     for question in ("what is that?", "are you sure?"):
         await stage.say(1, 2, question, mention=True, reply_to=posted)
         assert stage.prompts()[-1].count('"image/png"') == 1
+
+
+async def test_a_picture_that_is_not_in_the_log_is_seen_once_and_not_kept(chat):
+    await chat.start()
+    question = chat.event(chat.ana, "@bot what did you draw?")
+    drawing = Quote("900", Member("test", "bot", is_bot=True), "", (chat.file("a.png", picture()),))
+    await chat.deliver(replace(question, reply_to=drawing))
+    await chat.say(chat.ana, "@bot hello")
+    assert [len(media_in(request)) for request in chat.model.requests] == [1, 0]
 
 
 async def test_nothing_is_downloaded_for_what_is_not_answered(chat):
