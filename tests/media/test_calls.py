@@ -106,7 +106,8 @@ def decoded(sound):
 
 @needs_a_voice
 async def test_a_spoken_question_gets_a_spoken_answer(chat):
-    await chat.start(config=CONFIG | WHISPER | {"plugins.calls.language": "en"})
+    config = CONFIG | WHISPER | {"plugins.calls.language": "en", "plugins.calls.auth_token": None}
+    await chat.start(config=config, env={"CALLS_AUTH_TOKEN": TOKEN})
     await chat.settle()
     chat.model.will_say("**Good morning.** The coffee is in the kitchen.")
     phone = await greeted(Twilio(await chat.http()))
