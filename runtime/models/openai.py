@@ -22,6 +22,7 @@ from townhall.runtime.models.provider import Credentials
 from townhall.runtime.models.remote import (
     CONNECT_SECONDS,
     SILENCE_SECONDS,
+    WRONG_ADDRESS,
     Json,
     RemoteProvider,
     classify,
@@ -76,7 +77,8 @@ class OpenAIProvider(RemoteProvider):
 
     async def check_health(self) -> None:
         with _errors(), suppress(openai.NotFoundError):
-            await self._client.get("/models", cast_to=object)
+            if isinstance(await self._client.get("/models", cast_to=object), str):
+                raise ModelError("server", f"it answers with a page, not JSON. {WRONG_ADDRESS}")
 
     async def offers(self, model: str) -> bool:
         with _errors(), suppress(openai.NotFoundError):

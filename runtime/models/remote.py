@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 300
+WRONG_ADDRESS = "Check the provider's base_url; an OpenAI-compatible one usually ends in /v1."
 
 _BY_STATUS: dict[int, Failure] = {
     400: "bad_request",
@@ -73,7 +74,8 @@ def classify(
     with suppress(KeyError, ValueError):
         if 0 <= (seconds := float(headers["retry-after"])) < math.inf:
             retry_after = seconds
-    return ModelError(kind, shorten(str(error), 1000), retry_after)
+    hint = f". {WRONG_ADDRESS}" if status == 404 and not isinstance(body, dict) else ""
+    return ModelError(kind, shorten(str(error), 1000) + hint, retry_after)
 
 
 def unreachable(error: BaseException) -> ModelError:

@@ -70,7 +70,9 @@ class Command:
     def usage(self) -> str:
         def shown(parameter: Parameter) -> str:
             name = "|".join(choices(parameter)) or parameter.name
-            name = f"{parameter.name}={name}" if parameter.keyword_only else name
+            if parameter.keyword_only:
+                switch = "no" if parameter.default is True else "yes"
+                name = f"{parameter.name}={switch if parameter.type is bool else name}"
             return f"<{name}>" if parameter.required else f"[{name}]"
 
         return " ".join([self.name, *map(shown, self.parameters)])

@@ -1,4 +1,6 @@
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from tests.loopback.openai import PICTURE
 from townhall.runtime import Media, ModelError, ModelRequest, SetupError, Turn, Usage
@@ -85,3 +87,16 @@ async def test_embeddings_speech_and_images_each_need_a_price_and_are_paid_for(l
 async def test_a_missing_key_is_named(layer):
     with pytest.raises(SetupError, match="set OPENAI_API_KEY"):
         await layer.start(**CONFIG)
+
+
+async def test_an_address_that_is_not_the_api_is_named_as_the_cause(layer):
+    async def page(request):
+        return web.Response(text="<html>Welcome</html>", content_type="text/html")
+
+    (site := web.Application()).router.add_get("/{any}", page)
+    async with TestServer(site) as server:
+        home = {"base_url": str(server.make_url("")), "free": True}
+        model = await layer.start(providers={"home": home}, models={"chat": "home/m"})
+        assert "base_url" in str(layer.models.problem("home/m"))
+        with pytest.raises(ModelError, match="usually ends in /v1"):
+            await model.call("Hi")

@@ -115,3 +115,11 @@ def test_what_is_ambiguous_is_refused_with_its_cause(command, line, why):
     with pytest.raises(UserError) as raised:
         read(command, line)
     assert why in raised.value.text
+
+
+def test_the_usage_line_shows_how_to_flip_a_switch():
+    async def purge(ctx, *, everywhere: bool = False, ask: bool = True):
+        """Purge."""
+
+    (plugin := Plugin("tidy")).command()(purge)
+    assert plugin.commands[0].usage == "purge [everywhere=yes] [ask=no]"
