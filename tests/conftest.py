@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 PLATFORMS = ("discord", "slack", "telegram")
@@ -11,6 +13,16 @@ def pytest_generate_tests(metafunc):
     if "platform" in metafunc.fixturenames and "stage" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("platforms")
         metafunc.parametrize("platform", marker.args if marker else PLATFORMS)
+
+
+@pytest.fixture(autouse=True)
+def logging_as_it_was():
+    """A command that runs in this process sets logging up for good."""
+    handlers = logging.root.handlers[:]
+    yield
+    logging.root.handlers[:] = handlers
+    logging.getLogger("townhall").setLevel(logging.NOTSET)
+    logging.captureWarnings(False)
 
 
 @pytest.fixture
