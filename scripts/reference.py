@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+from collections.abc import Set
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -48,7 +49,7 @@ def setting_row(name, field):
     elif (value := field.get_default(call_default_factory=True)) is None:
         default = "unset"
     else:
-        default = f"`{json.dumps(to_jsonable_python(value))}`"
+        default = f"`{json.dumps(sorted(value) if isinstance(value, Set) else to_jsonable_python(value))}`"
     marks = field.metadata
     in_chat = "owners" if Mark.OWNER_ONLY in marks else "admins" if Mark.PER_CHANNEL in marks else ""
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()

@@ -1,0 +1,81 @@
+"""Make this release's database for tests/releases/, which every later release must open."""
+
+import asyncio
+import itertools
+import sqlite3
+import tempfile
+from contextlib import closing
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from townhall.bot.testing.chat import Chat
+from townhall.runtime.adapter import RetryLater
+
+FOLDER = Path(__file__).parents[1] / "tests" / "releases"
+# In the future, so that nothing has lapsed by the time that a later release opens it.
+MADE = datetime(2100, 1, 4, 12, tzinfo=UTC)
+CONFIG = {"access.spaces": "approved"}
+
+
+async def use(chat):
+    await chat.say(chat.owner, "/approve")
+    for command in (
+        "/config set chat.persona You are a lighthouse keeper.",
+        "/rules add word: turnip",
+        "/grant @ana mute",
+        "/warn @bo off topic",
+        "/mute @bo 2h shouting",
+        "/autoreply add hours We open at nine.",
+        "/cron add every day at 18:00 suggest a topic",
+    ):
+        await chat.say(chat.mod, command)
+    await chat.say(chat.ana, "the picnic is on Saturday")
+    await chat.say(chat.ana, "/memory add the door code is 4711")
+    await chat.say(chat.ana, "/remind in 3h water the ferns")
+
+    await chat.say(chat.ana, "my cat is Biscotti", chat.dm(chat.ana))
+    for script in (chat.model, chat.cheap):
+        script.respond = lambda request: "Ana has a cat called Biscotti."
+    await chat.say(chat.ana, "/compact", chat.dm(chat.ana))
+    chat.model.will_call("recall", query="dog")
+    await chat.say(chat.ana, "my dog is Crumble", chat.dm(chat.ana))
+
+
+async def leave_work_undone(chat):
+    """One reply is never sent, and one is never written."""
+    tried, asked = asyncio.Event(), asyncio.Event()
+
+    async def send(part):
+        tried.set()
+        raise RetryLater("down")
+
+    async def respond(request):
+        asked.set()
+        await asyncio.Event().wait()
+
+    chat.platform.send, chat.model.respond = send, respond
+    chat.model.will_say("Written, but not sent.")
+    for channel, reached in (("unsent", tried), ("unanswered", asked)):
+        await chat.app.dispatcher.accept(chat.event(chat.ana, "@bot still there?", chat.channel(channel)))
+        await reached.wait()
+
+
+async def make(target):
+    with tempfile.TemporaryDirectory() as folder:
+        chat = Chat(Path(folder))
+        chat.platform.next_id = map(str, itertools.count(1_000_000)).__next__  # clear of the ids that a test makes
+        await chat.start(config=CONFIG)
+        await chat.advance(MADE - chat.runtime.clock.now())
+        await use(chat)
+        await leave_work_undone(chat)
+        await chat.stop()
+        target.unlink(missing_ok=True)
+        with closing(sqlite3.connect(chat.runtime.config.database)) as connection:
+            connection.execute("PRAGMA journal_mode = DELETE")
+            connection.execute("PRAGMA page_size = 512")  # most tables hold a row or two
+            connection.execute("VACUUM INTO ?", (str(target),))
+
+
+if __name__ == "__main__":
+    asyncio.run(make(FOLDER / f"{version('townhall')}.db"))
