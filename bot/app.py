@@ -18,6 +18,7 @@ from townhall.runtime.models.provider import Provider
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.secrets import Secrets
+from townhall.runtime.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +35,10 @@ class App:
         *,
         plugins: Iterable[Plugin] = (),
         providers: Mapping[str, Provider] | None = None,
+        db: Database | None = None,
     ) -> None:
         loaded = [commands.plugin, *load_plugins(config, *plugins)]
-        self.runtime = Runtime(config, secrets, adapters, loaded, providers)
+        self.runtime = Runtime(config, secrets, adapters, loaded, providers, db)
         self.dispatcher = Intake(self.runtime)
         self.runtime.scheduler.serves = self.dispatcher.access.serves
         self.connections: list[asyncio.Task[None]] = []

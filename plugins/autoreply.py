@@ -103,6 +103,7 @@ async def add(
         raise UserError(fixed("A space can have {most} auto-replies. Remove one first.", most=MOST_RULES))
     await ctx.store.space.set(rule.key, rule)
     await _reload(ctx)
+    await ctx.share_change(Rules)
     return fixed("Saved. {rule}", rule=_describe(rule))
 
 
@@ -113,6 +114,7 @@ async def remove(ctx: Ctx, trigger: str) -> str:
         if _folded(rule.trigger) == _folded(trigger):
             await ctx.store.space.delete(rule.key)
             await _reload(ctx)
+            await ctx.share_change(Rules)
             return fixed("Removed. {rule}", rule=_describe(rule))
     raise UserError(fixed("No auto-reply here has the trigger {trigger}.", trigger=code(shorten(trigger, 60))))
 

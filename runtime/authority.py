@@ -21,6 +21,7 @@ class Authority:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.owners = tuple(map(Member.parse, runtime.config.owners))
+        runtime.db.on_announcement("owners", self.load)
 
     async def load(self) -> None:
         if not self.owners:
@@ -29,6 +30,7 @@ class Authority:
     async def make_owner(self, member: Member) -> None:
         self.owners += (member,)
         await self._runtime.store("authority", NOWHERE).set("owners", [owner.key for owner in self.owners])
+        await self._runtime.db.announce("owners")
 
     def is_owner(self, member: Member) -> bool:
         adapter = self._runtime.adapters.get(member.platform)

@@ -21,7 +21,7 @@ from townhall.runtime.i18n import fixed
 from townhall.runtime.scopes import Mark
 from townhall.runtime.section import explain, suggest
 from townhall.runtime.store import settings as table
-from townhall.runtime.store.database import Database
+from townhall.runtime.store.database import Database, Row
 from townhall.runtime.text import code
 
 log = logging.getLogger(__name__)
@@ -64,6 +64,7 @@ class Settings:
         self._overrides: dict[tuple[str, str], dict[str, Any]] = {}  # by scope key and section
         self._resolved: dict[tuple[str, str], BaseModel] = {}  # by the narrowest scope that has overrides
         self.changeable: dict[str, Setting] = {}
+        db.on_announcement("setting", self._read_again)
 
     def register(self, section: str, configured: BaseModel) -> None:
         self._bases[section] = configured
@@ -71,14 +72,24 @@ class Settings:
         self.changeable |= {setting.key: setting for setting in fields if setting.has(Mark.PER_CHANNEL)}
 
     async def load(self) -> None:
+        self._take_in(await table.current(self._db))
+
+    async def _read_again(self, scope: str) -> None:
+        rows = await table.current(self._db, scope)
+        for section in self._bases:
+            self._overrides.pop((scope, section), None)
+        self._take_in(rows)
+
+    def _take_in(self, rows: list[Row]) -> None:
         overrides: defaultdict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-        for scope, key, stored in await table.current(self._db):
+        for scope, key, stored in rows:
             try:
                 setting = self.changeable[key]
                 overrides[scope, setting.section][setting.name] = self._validate(setting, json.loads(stored))
             except (KeyError, ValidationError):
                 log.warning("The stored setting %s for %s does not apply to the loaded plugins; it is kept", key, scope)
-        self._overrides, self._resolved = dict(overrides), {}
+        self._overrides.update(overrides)
+        self._resolved.clear()
 
     def resolve(self, section: str, place: Place) -> Any:
         """The section's model as it stands in `place`."""
@@ -153,7 +164,8 @@ class Settings:
         self, setting: Setting, stored: str | None, place: Place, scope: Scope, author: Member
     ) -> dict[str, Any]:
         key = _scope_key(place, scope)
-        await self._db.write(table.record(key, setting.key, stored, author, self._clock.time()))
+        change = table.record(key, setting.key, stored, author, self._clock.time())
+        await self._db.write(change, *self._db.announcement("setting", key))
         self._resolved.clear()
         return self._overrides.setdefault((key, setting.section), {})
 

@@ -5,11 +5,26 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+_crew: ContextVar[set[asyncio.Task[Any]] | None] = ContextVar("crew", default=None)
+
+
+@contextmanager
+def crew() -> Iterator[set[asyncio.Task[Any]]]:
+    """The unfinished work that is spawned from here, and that which it spawns."""
+    working: set[asyncio.Task[Any]] = set()
+    token = _crew.set(working)
+    try:
+        yield working
+    finally:
+        _crew.reset(token)
 
 
 class Tasks:
@@ -19,7 +34,11 @@ class Tasks:
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start work that ends by itself, and that a shutdown waits for."""
-        return self._start(work, self._work)
+        task = self._start(work, self._work)
+        if (working := _crew.get()) is not None:
+            working.add(task)
+            task.add_done_callback(working.discard)
+        return task
 
     def serve(self, service: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start something that runs until it is cancelled."""

@@ -24,6 +24,11 @@ def register(cli: typer.Typer) -> None:
         """Copy the database to FILE. The bot may be running."""
 
         async def copy(loaded: Config, secrets: Secrets) -> None:
+            from townhall.runtime.errors import SetupError
+            from townhall.runtime.store.choice import URL
+
+            if secrets.get(URL):
+                raise SetupError(f'The data is in PostgreSQL. Back it up with: pg_dump -Fc -f {file} "${URL}"')
             _back_up(loaded.database, file, force)
 
         launch(config, copy)

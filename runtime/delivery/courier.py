@@ -41,7 +41,17 @@ class Courier:
         self._underway: dict[str, asyncio.Event] = {}
         self._newest_change: dict[str, str] = {}  # by the nonce of the message that is changed
 
+    async def recover(self, platform: str) -> None:
+        for item in await table.pending(self._runtime.db, platform):
+            self._set_off(replace(item, part=replace(item.part, maybe_sent=True)))
+
     def carry(self, item: Item) -> None:
+        self._set_off(item)
+
+    def carry_unstored(self, item: Item) -> None:
+        self._set_off(item)
+
+    def _set_off(self, item: Item) -> None:
         self._underway[item.part.nonce] = asyncio.Event()
         if item.target:
             self._newest_change[item.target] = item.part.nonce

@@ -13,6 +13,7 @@ from townhall.runtime.chat import Place
 from townhall.runtime.delivery.courier import Courier
 from townhall.runtime.outgoing import Outgoing, Sent
 from townhall.runtime.store import outbox as table
+from townhall.runtime.store import partial_replies
 from townhall.runtime.store.database import Statement
 from townhall.runtime.store.outbox import Item
 from townhall.runtime.text import escape
@@ -30,11 +31,10 @@ class Outbox:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._courier = Courier(runtime)
+        self.courier = Courier(runtime)
 
     async def recover(self, platform: str) -> None:
-        for item in await table.pending(self._runtime.db, platform):
-            self._courier.carry(replace(item, part=replace(item.part, maybe_sent=True)))
+        await self.courier.recover(platform)
 
     async def post(self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "", also: Also = ()) -> Sent:
         parts = self._split(place, out, token, only_for)
@@ -43,7 +43,7 @@ class Outbox:
     def post_unstored(self, place: Place, out: Outgoing, *, token: str = "", only_for: str = "") -> None:
         """For a notice to a place of which nothing may be stored, or when nothing can be."""
         for part in self._split(place, out, token, only_for):
-            self._courier.carry(Item(part))
+            self.courier.carry_unstored(Item(part))
 
     async def revise(self, sent: Sent, out: Outgoing, *, was: Outgoing | None = None, also: Also = ()) -> Sent:
         """Edit the messages of `sent` into `out`, adding or taking back messages where the number differs.
@@ -64,8 +64,14 @@ class Outbox:
     async def withdraw(self, sent: Sent, *, also: Also = ()) -> None:
         await self._commit(Sent(sent.place, ()), _retractions(sent.place, sent.nonces), also)
 
+    async def withdraw_unfinished(self, space: str | None = None) -> None:
+        """Take back the replies that an earlier process left half written, in one space or in all."""
+        for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
+            if sent.place.platform in self._runtime.adapters and space in (None, sent.place.space_key):
+                await self.withdraw(sent, also=[partial_replies.drop(run)])
+
     async def delivered(self, sent: Sent) -> bool:
-        return all([await self._courier.outcome(nonce) is not None for nonce in sent.nonces])
+        return all([await self.courier.outcome(nonce) is not None for nonce in sent.nonces])
 
     def _split(self, place: Place, out: Outgoing, token: str = "", only_for: str = "") -> list[Part]:
         if (adapter := self._runtime.adapters.get(place.platform)) is None:
@@ -87,7 +93,7 @@ class Outbox:
         def carry(_: object) -> None:
             if committed.exception() is None:
                 for item in items:
-                    self._courier.carry(item)
+                    self.courier.carry(item)
 
         committed.add_done_callback(carry)
         await asyncio.shield(committed)

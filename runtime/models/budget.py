@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
@@ -23,6 +24,7 @@ Holder = Literal["bot", "space", "member"]
 Account = tuple[Holder, str]
 
 WARN_AT = 0.8
+ELSEWHERE_SECONDS = 120  # after this, another process's call counts at its highest price until it is heard to end
 _BOT: Account = ("bot", "")
 
 
@@ -47,6 +49,7 @@ class Reservation:
     usd: float
     entry: int | None = None
     """Its row in the ledger. A free call gets one only when it ends."""
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
 streaming: ContextVar[Reservation | None] = ContextVar("streaming", default=None)
@@ -87,6 +90,11 @@ class Budget:
         self._warned: set[tuple[Account, Period]] = set()
         self._refused: set[tuple[str, str]] = set()
         self._settled = asyncio.Event()
+        self._squeezed_in: Reservation | None = None
+        """With no room, calls made from streams go one at a time."""
+        self._elsewhere: dict[str, tuple[Reservation, asyncio.TimerHandle]] = {}
+        db.on_announcement("reserved", self._reserved_elsewhere)
+        db.on_announcement("settled", self._settled_elsewhere)
 
     async def reserve(self, payer: Payer, model: str, usd: float) -> Reservation:
         """Hold `usd`, waiting if running calls might fill a cap. A full cap raises `OverBudget`."""
@@ -94,8 +102,11 @@ class Budget:
             return Reservation(payer, model, 0)
         while True:
             await self._turn_the_day()
-            if min(self._room(payer)) > 0 or streaming.get() in self._running.get(_BOT, ()):
+            if min(self._room(payer)) > 0:
                 return await self._open(Reservation(payer, model, usd))
+            if streaming.get() in self._running.get(_BOT, ()) and self._squeezed_in not in self._running[_BOT]:
+                self._squeezed_in = Reservation(payer, model, usd)
+                return await self._open(self._squeezed_in)
             await self._settled.wait()
 
     def settle(self, reservation: Reservation, usage: Usage, usd: float) -> None:
@@ -104,7 +115,8 @@ class Budget:
         if entry is None:
             self._db.defer(ledger.record(payer, reservation.model, usage, usd, now))
         else:
-            self._db.defer(ledger.settle(entry, usage, usd, now))
+            news = self._db.announcement("settled", reservation.id, payer.space, payer.member, usd - reservation.usd)
+            self._db.defer(ledger.settle(entry, usage, usd, now), *news)
         self._release(reservation, usd)
 
     def is_first_refusal(self, payer: Payer) -> bool:
@@ -132,11 +144,10 @@ class Budget:
     async def _open(self, reservation: Reservation) -> Reservation:
         """Write the call at its highest price first, so that a crash can only count too much."""
         payer = reservation.payer
-        for account in _accounts(payer.space, payer.member):
-            self._running[account].add(reservation)
-            self._held[account] += reservation.usd
+        self._hold(reservation)
         statement = ledger.record(payer, reservation.model, Usage(), reservation.usd, self.clock.time())
-        writing = self._db.submit([statement], writes=True)
+        news = self._db.announcement("reserved", reservation.id, payer.space, payer.member, reservation.usd)
+        writing = self._db.submit([statement, *news], writes=True)
 
         def abandon(_: object) -> None:
             if writing.cancelled() or writing.exception():
@@ -145,11 +156,33 @@ class Budget:
             return self.settle(reservation, Usage(), 0)
 
         try:
-            [[(reservation.entry,)]] = await asyncio.shield(writing)
+            [(reservation.entry,)], *_ = await asyncio.shield(writing)
         except BaseException:
             writing.add_done_callback(abandon)
             raise
         return reservation
+
+    def _reserved_elsewhere(self, call: str, space: str, member: str, usd: float) -> None:
+        if self._today:  # or else it is read from the ledger
+            self._hold(reservation := Reservation(Payer(space=space, member=member, purpose=""), "", usd, id=call))
+            timer = asyncio.get_running_loop().call_later(ELSEWHERE_SECONDS, self._settled_elsewhere, call, "", "", 0)
+            self._elsewhere[call] = reservation, timer
+
+    def _settled_elsewhere(self, call: str, space: str, member: str, over_reserved: float) -> None:
+        if call in self._elsewhere:
+            reservation, timer = self._elsewhere[call]
+            timer.cancel()
+            self._release(reservation, reservation.usd + over_reserved)
+            del self._elsewhere[call]
+        else:
+            for totals in self._spent.values():
+                for account in _accounts(space, member):
+                    totals[account] += over_reserved
+
+    def _hold(self, reservation: Reservation) -> None:
+        for account in _accounts(reservation.payer.space, reservation.payer.member):
+            self._running[account].add(reservation)
+            self._held[account] += reservation.usd
 
     def _release(self, reservation: Reservation, spent: float) -> None:
         if not reservation.usd:
@@ -167,7 +200,8 @@ class Budget:
             total = self._spent[period][account]
             if account[0] != "member" and total >= WARN_AT * cap and (account, period) not in self._warned:
                 self._warned.add((account, period))
-                self.on_near_cap(NearCap(account, period, total, cap))
+                if reservation.id not in self._elsewhere:
+                    self.on_near_cap(NearCap(account, period, total, cap))
 
     async def _turn_the_day(self) -> None:
         now = self.clock.now()
@@ -177,6 +211,8 @@ class Budget:
         async with self._loading:
             if today == self._today:
                 return
+            for call in list(self._elsewhere):
+                self._settled_elsewhere(call, "", "", 0)
             # Running calls are left out of the reading, since they add themselves when they end.
             running = [held.entry for held in self._running.get(_BOT, ()) if held.entry is not None]
             self._today, self._spent = None, {period: defaultdict(float) for period in self.caps}

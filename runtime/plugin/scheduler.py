@@ -25,6 +25,7 @@ SHORTEST_SLEEP = 0.1  # many jobs that end together cause one look at the table
 LONGEST_SLEEP = 30  # the wall clock may jump
 BACK_OFF = tuple(timedelta(seconds=seconds) for seconds in (30, 60, 300, 900, 3600))
 ONE_OFF_RETRIES = 3
+ORPHAN_RETRIES = 28  # about a day, in which a rollback brings the job's function back
 
 
 class Scheduler:
@@ -56,13 +57,18 @@ class Scheduler:
         busy = set(self._running)  # a job that ends during the read may still be among its rows
         if not runtime.adapters:  # a one-off command must not use up the running bot's jobs
             return LONGEST_SLEEP
-        started = [name for name in runtime.plugins.loaded if name not in runtime.plugins.problems]
-        due, later = await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now, space)
+        due, later = await self.due(now, space)
         for job in due:
             if _name(job) not in busy and _name(job) not in self._running:
                 self._running.add(_name(job))
                 runtime.tasks.spawn(self._run(job))
         return LONGEST_SLEEP if later is None else min(later - now, LONGEST_SLEEP)
+
+    async def due(self, now: float, space: str | None = None) -> tuple[list[ScheduledJob], float | None]:
+        """The jobs that this process could run now, and the time of the next one."""
+        runtime = self._runtime
+        started = [name for name in runtime.plugins.loaded if name not in runtime.plugins.problems]
+        return await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now, space)
 
     async def _run(self, job: ScheduledJob) -> None:
         try:
@@ -93,6 +99,9 @@ class Scheduler:
         return is_served and self._runtime.plugins.is_enabled(job.plugin, job.place)
 
     def _successor(self, job: ScheduledJob, *, failed: bool) -> ScheduledJob | None:
+        if job.failures >= ORPHAN_RETRIES and f"{job.plugin}.{job.handler}" not in self._runtime.plugins.jobs:
+            log.warning("The job %s is dropped, as %s has no function %s any more", job.key, job.plugin, job.handler)
+            return None
         now = self._runtime.clock.now()
         after = max(now, job.due)
         if job.every:  # keep the beat, however late or long this run was

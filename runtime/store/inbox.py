@@ -12,6 +12,7 @@ from townhall.runtime.chat import Event, Message
 from townhall.runtime.store import messages
 from townhall.runtime.store.database import Database, Row, Statement, sql
 
+PAGE = 500
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _PENDING = "SELECT id, event, tries FROM inbox WHERE event IS NOT NULL"
 
@@ -52,7 +53,7 @@ async def accept(db: Database, event: Event, now: float) -> Received | None:
 async def pending(db: Database, platform: str) -> AsyncIterator[Received]:
     """Oldest first, a page at a time."""
     after = 0
-    while rows := await db.read(f"{_PENDING} AND platform = ? AND id > ? ORDER BY id LIMIT 500", platform, after):
+    while rows := await db.read(f"{_PENDING} AND platform = ? AND id > ? ORDER BY id LIMIT {PAGE}", platform, after):
         for row in rows:
             yield _received(row)
         after = rows[-1][0]
@@ -61,6 +62,28 @@ async def pending(db: Database, platform: str) -> AsyncIterator[Received]:
 async def load(db: Database, receipt: int) -> Received | None:
     rows = await db.read(f"{_PENDING} AND id = ?", receipt)
     return _received(rows[0]) if rows else None
+
+
+async def take(db: Database, space: str, holder: int) -> AsyncIterator[Received]:
+    """A space's events that `holder` has not had yet, oldest first. Taking one from another holder counts as a try."""
+    is_more = True
+    while is_more:
+        [rows] = await db.write(
+            sql(
+                "UPDATE inbox SET holder = ?, tries = tries + CASE WHEN holder IS NULL THEN 0 ELSE 1 END WHERE id IN "
+                "(SELECT id FROM inbox WHERE event IS NOT NULL AND space = ? AND coalesce(holder, 0) <> ? "
+                f"ORDER BY id LIMIT {PAGE}) AND event IS NOT NULL RETURNING id, event, tries",
+                *(holder, space, holder),
+            )
+        )
+        for row in sorted(rows):
+            yield _received(row)
+        is_more = len(rows) == PAGE
+
+
+def hand_back(space: str) -> Statement:
+    """For an orderly stop, which no event has caused."""
+    return sql("UPDATE inbox SET holder = NULL WHERE event IS NOT NULL AND space = ?", space)
 
 
 def _received(row: Row) -> Received:

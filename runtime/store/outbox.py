@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import ConfigDict, TypeAdapter
 
 from townhall.runtime.adapter import Part
-from townhall.runtime.store.database import Database, Statement, sql
+from townhall.runtime.store.database import Database, Statement, marks, sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,14 @@ async def message_id(db: Database, nonce: str) -> str | None:
     return rows[0][0] if rows else None
 
 
-async def pending(db: Database, platform: str) -> list[Item]:
-    rows = await db.read("SELECT item FROM outbox WHERE item IS NOT NULL AND platform = ? ORDER BY id", platform)
+async def is_pending(db: Database, nonce: str) -> bool:
+    return bool(await db.read("SELECT 1 FROM outbox WHERE nonce = ? AND item IS NOT NULL", nonce))
+
+
+async def pending(db: Database, platform: str, without: Sequence[str] = ()) -> list[Item]:
+    rows = await db.read(
+        f"SELECT item FROM outbox WHERE item IS NOT NULL AND platform = ? AND nonce NOT IN ({marks(without)}) "
+        "ORDER BY id",
+        *(platform, *without),
+    )
     return [_ITEM.validate_json(item) for (item,) in rows]

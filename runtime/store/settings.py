@@ -29,11 +29,13 @@ def record(scope: str, key: str, value: str | None, author: Member, now: float) 
     )
 
 
-async def current(db: Database) -> list[Row]:
-    """Scope, key and JSON value of each setting that stands."""
+async def current(db: Database, scope: str | None = None) -> list[Row]:
+    """Scope, key and JSON value of each setting that stands, in one scope or in all."""
+    where, values = ("", ()) if scope is None else ("WHERE scope = ?", (scope,))
     return await db.read(
         "SELECT scope, key, value FROM settings "
-        "WHERE id IN (SELECT max(id) FROM settings GROUP BY scope, key) AND value IS NOT NULL"
+        f"WHERE id IN (SELECT max(id) FROM settings {where} GROUP BY scope, key) AND value IS NOT NULL",
+        *values,
     )
 
 

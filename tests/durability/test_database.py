@@ -10,14 +10,14 @@ from townhall.bot.cli import build
 from townhall.runtime import SetupError
 from townhall.runtime.errors import DataFolderBusy
 from townhall.runtime.housekeeping import sweep
-from townhall.runtime.store import database, migrate
+from townhall.runtime.store import migrate, sqlite
 from townhall.runtime.store.database import sql
 
 
 @pytest.fixture(autouse=True)
 def brief_waits(monkeypatch):
-    monkeypatch.setattr(database, "RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(database, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(sqlite, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0)
 
 
 async def until_waiting(chat):

@@ -1,0 +1,35 @@
+"""townhall worker"""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from townhall.bot.cli.common import ConfigFile, launch
+
+if TYPE_CHECKING:
+    from townhall.runtime.config import Config
+    from townhall.runtime.secrets import Secrets
+
+
+def register(cli: typer.Typer) -> None:
+    @cli.command()
+    def worker(
+        verbose: Annotated[bool, typer.Option("--verbose", help="Log more.")] = False,
+        json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
+        config: ConfigFile = None,
+    ) -> None:
+        """Answer, moderate and run jobs for a cluster on PostgreSQL. Start any number."""
+        launch(config, _work, logging.DEBUG if verbose else logging.INFO, json_logs=json_logs)
+
+
+async def _work(config: Config, secrets: Secrets) -> None:
+    from townhall.runtime.store.choice import postgres_url
+
+    postgres_url(secrets)
+    from townhall.bot.cluster.member import keep_serving
+    from townhall.bot.cluster.worker import Worker
+
+    await keep_serving(Worker, config, secrets)

@@ -1,0 +1,90 @@
+"""What receivers and workers have in common. One that loses the database, or its place, drops all and starts over."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from townhall.bot.app import App
+from townhall.bot.serve import required_adapters, stop_signal, until
+from townhall.runtime.adapter import Adapter
+from townhall.runtime.cluster.holds import BEAT_SECONDS, SILENCE_SECONDS
+from townhall.runtime.cluster.relay import Relay
+from townhall.runtime.config import Config
+from townhall.runtime.secrets import Secrets
+from townhall.runtime.store.choice import postgres_url
+from townhall.runtime.store.database import sql
+from townhall.runtime.store.postgres import PostgresDatabase, Unreachable
+
+log = logging.getLogger(__name__)
+
+
+class ClusterMember(App):
+    def __init__(self, config: Config, secrets: Secrets, adapters: Iterable[Adapter], **parts: Any) -> None:
+        self.db = PostgresDatabase(postgres_url(secrets), is_shared=True)
+        super().__init__(config, secrets, adapters, db=self.db, **parts)
+        self.relay = self.runtime.outbox.courier = Relay(self.runtime, self.db)
+        self.db.on_announcement("state", self._forget_state)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Running as a process of its own."""
+        async with self.running():
+            yield
+
+    @asynccontextmanager
+    async def _joined(self) -> AsyncIterator[None]:
+        async with self.runtime.started():
+            self._keep(self._stay_heard())
+            yield
+
+    def _keep(self, duty: Awaitable[object]) -> asyncio.Task[None]:
+        """Run what this process is of no use without."""
+
+        async def keep() -> None:
+            try:
+                await duty
+            except Exception as error:
+                if not self.db.lost.is_set():
+                    log.exception("A duty of this process failed")
+                self.db.lose(error)
+
+        return self.runtime.tasks.serve(keep())
+
+    async def _stay_heard(self) -> None:
+        """The server ends the session of a process that stalls, which frees its locks."""
+        await self.db.write(sql(f"SET idle_session_timeout = '{SILENCE_SECONDS}s'"))
+        while True:
+            await asyncio.sleep(BEAT_SECONDS)
+            await self.db.write(sql("SELECT 1"))
+
+    def _forget_state(self, plugin: str, kind: str) -> None:
+        states = self.runtime.plugins.states
+        for key in [key for key in states if (key[0], key[1].__qualname__) == (plugin, kind)]:
+            del states[key]
+
+
+async def keep_serving(role: type[ClusterMember], config: Config, secrets: Secrets) -> None:
+    """A database that cannot be reached at the first start is a mistake to report. Later, it is waited for."""
+    logging.getLogger("procrastinate").setLevel(logging.WARNING)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)
+    stop, has_run, told = stop_signal(), False, ""
+    while not stop.is_set():
+        app = role(config, secrets, required_adapters(config, secrets))
+        try:
+            async with app.serving():
+                has_run, told = True, ""
+                await until(app, stop, app.db.lost)
+                if app.db.lost.is_set():
+                    log.warning("%s. Starting over.", app.db.problem)
+                    await app.runtime.tasks.cancel()
+        except Unreachable as error:
+            if not has_run:
+                raise
+            if told != (told := str(error)):
+                log.warning("%s. Waiting for it.", error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), BEAT_SECONDS)

@@ -1,0 +1,96 @@
+"""`townhall worker`: hooks, commands, runs and jobs, for the spaces that it holds."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from townhall.bot.cluster.member import ClusterMember
+from townhall.bot.intake import ALONE_SECONDS, Intake
+from townhall.bot.local_notice import prepare_chat_model
+from townhall.runtime.adapter import Adapter, PlatformError
+from townhall.runtime.cluster.holds import Holds
+from townhall.runtime.housekeeping import keep_house
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.store import inbox
+from townhall.runtime.store.inbox import Received
+
+log = logging.getLogger(__name__)
+
+# More than a lone process allows, since a restart of the database counts as a try too.
+SUSPECT_TRIES, MOST_TRIES = 4, 6
+ATTACH_SECONDS = 5
+
+
+class Taker(Intake):
+    """Handles what receivers have committed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._alone = asyncio.Lock()
+
+    async def take_up(self, space: str, holder: int) -> None:
+        async for received in inbox.take(self._runtime.db, space, holder):
+            if received.tries > MOST_TRIES:
+                await self._set_aside(received)
+            elif received.tries >= SUSPECT_TRIES:
+                await self._try_alone(received)
+            else:
+                self._route(received)
+
+    async def _try_alone(self, received: Received) -> None:
+        """One suspect at a time, so that those that only shared a worker with the culprit get through."""
+        async with self._alone:
+            self._route(received)
+            for _ in range(10 * ALONE_SECONDS):
+                await asyncio.sleep(0.1)
+                if not await inbox.load(self._runtime.db, received.receipt):
+                    return
+
+
+class Worker(ClusterMember):
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        await prepare_chat_model(self.runtime)
+        async with self.running():
+            log.info("Townhall is working for %s", ", ".join(self.runtime.adapters))
+            yield
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self.dispatcher = taker = Taker(self.runtime)
+        holds = Holds(self.runtime, self.db, taker.take_up)
+        async with self._joined():
+            first_tries = await asyncio.gather(*map(self._attach, self.runtime.adapters.values()))
+            for adapter, is_attached in zip(self.runtime.adapters.values(), first_tries, strict=True):
+                if not is_attached:
+                    self._keep(self._attach_later(adapter))
+            async with holds.taking():
+                self.connections = [duties := self._keep(self._do_what_one_must(holds))]
+                try:
+                    yield
+                finally:
+                    duties.cancel()
+
+    async def _attach(self, adapter: Adapter) -> bool:
+        """A refused token stops the worker, which would otherwise hold spaces that it cannot serve."""
+        try:
+            await adapter.attach(self.dispatcher)
+        except (PlatformError, OSError) as error:
+            log.warning("%s: %s; trying again in %d s", adapter.platform, error, ATTACH_SECONDS)
+            return False
+        adapter.problem = None
+        return True
+
+    async def _attach_later(self, adapter: Adapter) -> None:
+        while not adapter.ready.is_set():
+            await asyncio.sleep(ATTACH_SECONDS)
+            await self._attach(adapter)
+
+    async def _do_what_one_must(self, holds: Holds) -> None:
+        await self.db.lock("duties")
+        self.runtime.tasks.serve(keep_house(self.runtime))
+        async with self.runtime.plugins.triggers():
+            await holds.supervise()

@@ -1,0 +1,1 @@
+"""What the processes of a cluster share out among themselves: spaces to workers, and sending to one receiver."""

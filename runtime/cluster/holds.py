@@ -1,0 +1,194 @@
+"""A worker holds a space for as long as it runs that space's Procrastinate job, whose lock keeps all others out.
+
+The holder handles the space's events, runs and jobs exactly as a lone process does. So whatever is kept in memory for
+a space, such as its runs, its open approvals and its raid watch, is where the space's next command arrives.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import procrastinate
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
+
+from townhall.runtime.runtime import DRAIN_SECONDS
+from townhall.runtime.store import inbox, summons
+from townhall.runtime.store.postgres import CONNECTION, PostgresDatabase
+from townhall.runtime.tasks import crew
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+BEAT_SECONDS = 1
+SILENCE_SECONDS = 8  # after which a process counts as dead
+LINGER_SECONDS = 60  # a quiet space stays put, so that floods and raids are counted in one place
+SHORTEST_STAY = 10  # on a worker that has more runs than slots
+GIVE_WAY_SECONDS = 0.02
+MOST_HELD = 10_000
+
+
+def call_for(db: PostgresDatabase, spaces: Iterable[str], *, for_jobs: bool = False) -> None:
+    """Wake each space's holder, or have a worker take it."""
+    for space in spaces:
+        db.send(summons.summon(space), *db.announcement("space", space, for_jobs))
+
+
+@dataclass(slots=True)
+class _Hold:
+    call: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    has_jobs: bool = False
+    since: float = field(default_factory=time.monotonic)
+
+
+class Holds:
+    def __init__(self, runtime: Runtime, db: PostgresDatabase, take_up: Callable[[str, int], Awaitable[None]]) -> None:
+        """`take_up` sets going the events of a space that the job with this id has not had yet."""
+        self._runtime, self._db, self._take_up = runtime, db, take_up
+        self._held: dict[str, _Hold] = {}
+        self._is_stopping = False
+        connector = procrastinate.PsycopgConnector(
+            conninfo=db.url, kwargs=CONNECTION, min_size=1, max_size=3, timeout=3
+        )
+        self._engine = procrastinate.App(connector=connector)
+        self._engine.job_manager = _Manager(connector, runtime, db)
+        self._engine.task(name=summons.TASK, pass_context=True)(self._hold)
+        db.on_announcement("space", self._wake)
+
+    @asynccontextmanager
+    async def taking(self) -> AsyncIterator[None]:
+        async with self._engine.open_async():
+            worker = asyncio.create_task(self._work())
+            try:
+                yield
+            finally:
+                self._is_stopping = True
+                for space in self._held:
+                    self._wake(space, False)
+                worker.cancel()
+                await asyncio.wait([worker])
+
+    async def supervise(self) -> None:
+        """Free the spaces of dead workers, and call for each space that has something to do. One worker does this."""
+        runtime, manager = self._runtime, self._engine.job_manager
+        while True:
+            # Deleting a worker's row is what fences it, so only then may its jobs go.
+            await manager.prune_stalled_workers(SILENCE_SECONDS)
+            for job in await manager.get_stalled_jobs(seconds_since_heartbeat=SILENCE_SECONDS):
+                if job.worker_id is None:
+                    await manager.finish_job(job, Status.FAILED, delete_job=True)
+            due, _ = await runtime.scheduler.due(runtime.clock.time())
+            spaces = {job.place.space_key for job in due} | {*await summons.unattended(self._db, [*runtime.adapters])}
+            call_for(self._db, spaces, for_jobs=True)
+            for space in spaces:
+                self._wake(space, True)
+            await asyncio.sleep(BEAT_SECONDS)
+
+    async def _work(self) -> None:
+        try:
+            await self._engine.run_worker_async(
+                concurrency=MOST_HELD,
+                delete_jobs="always",
+                fetch_job_polling_interval=0.25,
+                update_heartbeat_interval=BEAT_SECONDS,
+                stalled_worker_timeout=SILENCE_SECONDS,
+                shutdown_graceful_timeout=DRAIN_SECONDS,
+                install_signal_handlers=False,
+            )
+        except Exception as error:
+            self._db.lose(error)
+        else:
+            self._db.lose("the job engine has stopped")
+
+    def _wake(self, space: str, for_jobs: bool) -> None:
+        if hold := self._held.get(space):
+            hold.has_jobs |= for_jobs
+            if not hold.call.done():
+                hold.call.set_result(None)
+
+    async def _hold(self, context: procrastinate.JobContext, space: str) -> None:
+        assert context.job.id
+        hold = self._held[space] = _Hold()
+        with crew() as working:
+            try:
+                await self._runtime.outbox.withdraw_unfinished(space)
+                while not self._is_stopping:
+                    hold.call = asyncio.Future()
+                    await self._take_up(space, context.job.id)
+                    if hold.has_jobs:
+                        hold.has_jobs = False
+                        await self._runtime.scheduler.start_due(space)
+                    if not await self._is_called_again(space, working):
+                        break
+                while working:
+                    await asyncio.wait(working)
+            finally:
+                await self._let_go(space, working)
+
+    async def _is_called_again(self, space: str, working: set[asyncio.Task[Any]]) -> bool:
+        hold = self._held[space]
+        while not hold.call.done():
+            if working:
+                await asyncio.wait([hold.call, next(iter(working))], return_when=asyncio.FIRST_COMPLETED)
+                continue
+            is_crowded = len(self._held) >= MOST_HELD or _load(self._runtime) >= 1
+            stay = hold.since + SHORTEST_STAY - time.monotonic() if is_crowded else LINGER_SECONDS
+            await asyncio.wait([hold.call], timeout=max(stay, 0))
+            if not (hold.call.done() or working):
+                if not any(run.request.place.space_key == space for run in self._runtime.agent.runs()):
+                    return False
+                await asyncio.wait([hold.call], timeout=BEAT_SECONDS)  # it waits behind a run that a listener began
+        return True
+
+    async def _let_go(self, space: str, working: set[asyncio.Task[Any]]) -> None:
+        """Nothing of this hold may be running, or unwritten, once another worker can have the space."""
+        del self._held[space]
+        for task in working:
+            task.cancel()
+        if working:
+            await asyncio.wait(working, timeout=BEAT_SECONDS)
+        if working:
+            self._db.lose(f"work for {space} would not stop")
+        if not self._db.lost.is_set():
+            await self._db.write(*([inbox.hand_back(space)] if self._is_stopping else []))
+
+
+def _load(runtime: Runtime) -> float:
+    return len(runtime.agent.runs()) / runtime.config.limits.concurrent_runs
+
+
+class _Manager(JobManager):
+    """Ties Procrastinate's bookkeeping to ours."""
+
+    def __init__(self, connector: procrastinate.BaseConnector, runtime: Runtime, db: PostgresDatabase) -> None:
+        super().__init__(connector)
+        self._runtime, self._db = runtime, db
+
+    async def register_worker(self) -> int:
+        worker = await super().register_worker()
+        self._db.fence = [summons.fence(worker)]
+        return worker
+
+    async def unregister_worker(self, worker_id: int) -> None:
+        self._db.fence = ()
+        with suppress(procrastinate.exceptions.ConnectorException):  # then its silence tells
+            await super().unregister_worker(worker_id)
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
+        await asyncio.sleep(GIVE_WAY_SECONDS * min(_load(self._runtime), 4))  # the idlest worker gets there first
+        return await super().fetch_job(queues, worker_id)
+
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        if self._db.lost.is_set():
+            return
+        try:
+            await super().finish_job(job, status, delete_job)
+            if status != Status.FAILED:  # an event may have come while the space was being let go
+                call_for(self._db, await summons.unattended(self._db, [*self._runtime.adapters], job.lock))
+        except Exception as error:  # a job that is left as running would keep its space locked
+            self._db.lose(error)

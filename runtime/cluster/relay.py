@@ -1,0 +1,66 @@
+"""Every process writes to the outbox, and the one that is connected to a platform does all of its sending.
+
+So a place's messages keep their order, and the platform's rates are counted in one place.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from townhall.runtime.adapter import Adapter, Part
+from townhall.runtime.delivery.courier import Courier
+from townhall.runtime.store import outbox as table
+from townhall.runtime.store.outbox import Item
+from townhall.runtime.store.postgres import PostgresDatabase
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
+
+FIRST_LOOK, LONGEST_LOOK = 0.02, 1.0
+
+
+class Relay(Courier):
+    def __init__(self, runtime: Runtime, db: PostgresDatabase) -> None:
+        super().__init__(runtime)
+        self._db = db
+        self._ours: dict[str, asyncio.Event] = {}
+        db.on_announcement("outbox", self._wake)
+
+    async def serve(self, platform: str) -> None:
+        """Send whatever any process commits for a platform. The caller has its lock."""
+        await self.recover(platform)
+        woken = self._ours[platform] = asyncio.Event()
+        while True:
+            for item in await table.pending(self._db, platform, without=list(self._underway)):
+                self._set_off(item)
+            # An item whose writer died before it could announce it is found too.
+            timer = asyncio.get_running_loop().call_later(LONGEST_LOOK, woken.set)
+            await woken.wait()
+            timer.cancel()
+            woken.clear()
+
+    def carry(self, item: Item) -> None:
+        self._wake(item.part.place.platform)
+        self._db.send(*self._db.announcement("outbox", item.part.place.platform))
+
+    def carry_unstored(self, item: Item) -> None:
+        if item.part.place.platform in self._ours:
+            self._set_off(item)
+        else:
+            self._db.send(table.add(item, self._runtime.clock.time()))
+            self.carry(item)
+
+    async def outcome(self, nonce: str) -> str | None:
+        pause = FIRST_LOOK
+        while await table.is_pending(self._db, nonce):  # noqa: ASYNC110
+            await asyncio.sleep(pause := min(2 * pause, LONGEST_LOOK))
+        return await table.message_id(self._db, nonce)
+
+    def _wake(self, platform: str) -> None:
+        if platform in self._ours:
+            self._ours[platform].set()
+
+    async def _perform(self, adapter: Adapter, item: Item, part: Part) -> str:
+        await self._db.read("SELECT 1")  # while the connection lasts, so does its lock: no other process is sending
+        return await super()._perform(adapter, item, part)

@@ -1,0 +1,3 @@
+from tests.cluster.fixtures import postgres, url
+
+__all__ = ["postgres", "url"]
