@@ -1,0 +1,80 @@
+"""Daily totals, and the places that have been heard from. Each query is short, so that no reply waits for one."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+
+from townhall.runtime.chat import Place
+from townhall.runtime.store.database import Database, Row
+
+DAY = 86400
+MESSAGES_AT_ONCE = 20_000
+SETTLED_SECONDS = 3600
+"""By then every model call of the day before has ended, and its cost is final."""
+
+
+class Totals:
+    """It remembers what it has counted, and reads only what is new. A day is a number of UTC days since 1970."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._counting = db, asyncio.Lock()
+        self._counted_to = 0
+        self._messages: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        self._spending: dict[int, list[Row]] = {}
+
+    async def messages(self, days: range) -> dict[int, Counter[str]]:
+        """Messages by day and space."""
+        async with self._counting:
+            [(oldest, newest)] = await self._db.read(
+                "SELECT coalesce((SELECT min(id) FROM messages), 1), coalesce((SELECT max(id) FROM messages), 0)"
+            )
+            for after in range(max(self._counted_to, oldest - 1), newest, MESSAGES_AT_ONCE):
+                last = min(after + MESSAGES_AT_ONCE, newest)
+                rows = await self._db.read(
+                    f"SELECT CAST(time AS BIGINT) / {DAY}, space, count(*) FROM messages "
+                    "WHERE id > ? AND id <= ? GROUP BY 1, 2",
+                    *(after, last),
+                )
+                for day, space, count in rows:
+                    self._messages[day][space] += count
+                self._counted_to = last
+        _drop(self._messages, before=days.start)
+        return {day: self._messages[day] for day in days}
+
+    async def spending(self, days: range, now: float) -> dict[int, list[Row]]:
+        """Each day's space, purpose and dollars."""
+        _drop(self._spending, before=days.start)
+        return {day: await self._spent_on(day, now) for day in days}
+
+    async def _spent_on(self, day: int, now: float) -> list[Row]:
+        if (rows := self._spending.get(day)) is None:
+            rows = await self._db.read(
+                "SELECT space, purpose, sum(usd) FROM ledger WHERE time >= ? AND time < ? GROUP BY space, purpose",
+                *(day * DAY, (day + 1) * DAY),
+            )
+            if now > (day + 1) * DAY + SETTLED_SECONDS:
+                self._spending[day] = rows
+        return rows
+
+
+def _drop(by_day: dict[int, Counter[str]] | dict[int, list[Row]], *, before: int) -> None:
+    for day in [day for day in by_day if day < before]:
+        del by_day[day]
+
+
+async def channels(db: Database, space: Place, after: str, limit: int) -> list[Place]:
+    """A space's channels that have logged messages, by id. It hops along the index, one step for each channel."""
+    start, end = f"{space.space_key}/{after}", f"{space.space_key}0"
+    rows = await db.read(
+        "WITH RECURSIVE hops (found, step) AS (SELECT CAST(? AS TEXT), 0 UNION ALL "
+        "SELECT (SELECT min(channel) FROM messages WHERE channel > found AND channel < ?), step + 1 "
+        "FROM hops WHERE found IS NOT NULL AND step < ?) "
+        "SELECT found FROM hops WHERE step > 0 AND found IS NOT NULL ORDER BY step",
+        *(start, end, limit),
+    )
+    return [Place.parse(key) for (key,) in rows]
+
+
+async def has_messages(db: Database, place: Place) -> bool:
+    return bool(await db.read("SELECT 1 FROM messages WHERE channel = ? LIMIT 1", place.channel_key))
