@@ -1,0 +1,52 @@
+"""/dashboard. The dashboard itself is imported only when it is used."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from townhall.bot.commands.core import Ctx, plugin
+from townhall.runtime import UserError, code, fixed, link
+
+
+@plugin.command(moderator=True, answer="private")
+async def dashboard(ctx: Ctx) -> str:
+    """Get a link that signs you in to the dashboard."""
+    from townhall.bot.dashboard.passes import LINK_LASTS, Holder, Passes
+
+    address = _address(ctx)
+    secret = await Passes(ctx.runtime).issue_link(Holder(ctx.member, ctx.place))
+    url = f"{address}/dashboard/sign-in/{secret}"
+    return fixed(
+        "Your dashboard: {link}\nIt works once, within {minutes} minutes. Whoever opens it acts as you.",
+        link=link(url, url),  # spelt out, as some platforms will not link to a local address
+        minutes=LINK_LASTS // timedelta(minutes=1),
+    )
+
+
+@plugin.job(always=True)
+async def press_on_dashboard(ctx: Ctx, data: str, mailbox: str) -> None:
+    from townhall.bot.dashboard.buttons import press
+    from townhall.bot.dashboard.notices import Mailbox
+
+    await Mailbox(ctx.runtime, ctx.member, mailbox).put(await press(ctx, data))
+
+
+def _address(ctx: Ctx) -> str:
+    http = ctx.runtime.config.http
+    if not http.listen:
+        raise UserError(
+            fixed(
+                "The dashboard is off. My owner can put {setting} under {table} in townhall.toml, and restart me.",
+                setting=code('listen = "127.0.0.1:8787"'),
+                table=code("[http]"),
+            )
+        )
+    if not http.public_url and http.listen.rpartition(":")[0] in ("0.0.0.0", "[::]", "::"):
+        raise UserError(
+            fixed(
+                "I don't know the dashboard's address. My owner can set {setting} under {table}, and restart me.",
+                setting=code("public_url"),
+                table=code("[http]"),
+            )
+        )
+    return http.public_url or f"http://{http.listen}"

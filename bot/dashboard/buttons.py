@@ -1,0 +1,34 @@
+"""The buttons of moderation's cards, pressed on a page. They run the same functions as they do in chat."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from townhall.bot.dashboard.notices import Notice
+from townhall.bot.dashboard.rendering import plain
+from townhall.plugins.moderation import appeals, executor, incidents, reviews, tags
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.errors import UserError
+from townhall.runtime.plugin.context import Context
+
+_BUTTONS = {
+    f"{button.plugin}.{button.name}": button
+    for button in (reviews.rule_on, appeals.on_appeal, executor.undo_case, incidents.on_raid)
+}
+
+
+async def press(ctx: Context[Any], data: str) -> Notice:
+    try:
+        button = _BUTTONS[data.partition(" ")[0]]
+        arguments = button.arguments(data)
+    except (KeyError, ValueError):
+        return Notice("That button no longer works.", failed=True)
+    ctx = ctx.runtime.plugins.context(button.plugin, ctx.origin)
+    arguments["space"] = await tags.of_space(ctx)  # a sign-in reaches no other
+    try:
+        return Notice(plain(await button.signature.call(button.timeout, ctx, **arguments)))
+    except UserError as error:
+        return Notice(plain(error.text), failed=True)
+    except (PlatformError, TimeoutError) as error:
+        why = ctx.runtime.secrets.redact(str(error)) or "the platform did not answer in time"
+        return Notice(f"That didn't work: {why}", failed=True)

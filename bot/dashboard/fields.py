@@ -1,0 +1,100 @@
+"""A setting as a form field, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic_core import to_jsonable_python
+
+from townhall.runtime.chat import NOWHERE, Place
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.scopes import Mark
+from townhall.runtime.settings import Setting, Source
+
+Widget = Literal["switch", "choice", "number", "list", "paragraph", "line"]
+
+LONGEST_LINE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    setting: Setting
+    widget: Widget
+    choices: Mapping[str, str]
+    """Labels, by value."""
+    value: str
+    inherited: str
+    """What wider scopes have put on a list that adds up."""
+    source: Source
+    is_for_owners: bool
+
+
+def field_for(runtime: Runtime, setting: Setting, place: Place) -> Field:
+    """A `place` with no channel is the whole space."""
+    value, inherited = runtime.settings.value(setting, place), ()
+    if setting.has(Mark.ADDS_UP):
+        inherited = runtime.settings.value(
+            setting, Place(place.platform, place.space, "") if place.channel else NOWHERE
+        )
+        wider = set(inherited)
+        value = [entry for entry in value if entry not in wider]
+    choices = {role: role for role in runtime.model.roles} if setting.key == "chat.model" else _choices(setting)
+    text, source = as_text(value), runtime.settings.source(setting, place)
+    if choices:  # or the browser would pick the first, and saving would change it
+        choices.setdefault(text, text)
+    widget = _widget(setting, value, bool(choices))
+    return Field(setting, widget, choices, text, as_text(inherited), source, setting.has(Mark.OWNER_ONLY))
+
+
+def as_text(value: Any) -> str:
+    """As it would be typed after /config set."""
+    match value := to_jsonable_python(value):
+        case list():
+            return ", ".join(map(as_text, value))
+        case bool():
+            return str(value).lower()
+        case _:
+            return "" if value is None else str(value)
+
+
+def parsed(setting: Setting, typed: str) -> Any:
+    kinds = _kinds(setting)
+    if not typed and NoneType in kinds:
+        return None
+    literals = {as_text(value): value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)}
+    return literals[typed] if typed in literals else setting.parse(typed)
+
+
+def _kinds(setting: Setting) -> tuple[Any, ...]:
+    annotation = setting.field.annotation
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def _choices(setting: Setting) -> dict[str, str]:
+    """All that it can be, or nothing where that is too much to list."""
+    choices: dict[str, str] = {}
+    for kind in _kinds(setting):
+        if kind is bool:
+            choices |= {"true": "on", "false": "off"}
+        elif kind is NoneType:
+            choices[""] = "not set"
+        elif get_origin(kind) is Literal or (isinstance(kind, type) and issubclass(kind, Enum)):
+            choices |= {text: text for text in map(as_text, get_args(kind) or kind)}
+        else:
+            return {}
+    return choices
+
+
+def _widget(setting: Setting, value: Any, has_choices: bool) -> Widget:
+    if has_choices:
+        return "switch" if setting.field.annotation is bool else "choice"
+    if set(_kinds(setting)) <= {int, float, NoneType}:
+        return "number"
+    if isinstance(value, list | tuple | set | frozenset):
+        return "list"
+    may_be_long = any((getattr(limit, "max_length", 0) or 0) > LONGEST_LINE for limit in setting.field.metadata)
+    return "paragraph" if may_be_long or "\n" in as_text(value) else "line"

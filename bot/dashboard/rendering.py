@@ -1,0 +1,51 @@
+"""The templates, and how values are written in them."""
+
+from __future__ import annotations
+
+from datetime import datetime, tzinfo
+from functools import cache
+from typing import TYPE_CHECKING
+
+from townhall.adapters.markdown import Markup, render
+from townhall.runtime.text import escape
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def environment() -> Environment:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("townhall.bot.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"dollars": dollars, "figure": figure, "moment": moment}
+    return templates
+
+
+class _Unsplit(Markup):
+    limit = 100_000
+
+
+def plain(answer: str) -> str:
+    """What the bot would have answered in chat, without its Markdown."""
+    return "\n".join(part.plain for part in render(escape(answer), _Unsplit()))
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+
+
+def figure(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def moment(time: datetime, zone: tzinfo) -> str:
+    local = time.astimezone(zone)
+    return f"{local.day} {local:%b %Y, %H:%M}"

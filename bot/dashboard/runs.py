@@ -1,0 +1,16 @@
+"""The replies that the bot wrote lately in a space's public channels."""
+
+from __future__ import annotations
+
+from aiohttp import web
+
+from townhall.bot.dashboard.visit import Visit
+from townhall.runtime.store import traces
+
+LOOKED_AT = 100
+
+
+async def show(visit: Visit) -> web.Response:
+    found = await traces.recent_runs(visit.runtime.db, LOOKED_AT, visit.space)
+    await visit.sight.look_at(run.place for run in found)
+    return await visit.page("runs", runs=[run for run in found if visit.sight.shows(run.place)])

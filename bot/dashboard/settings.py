@@ -1,0 +1,97 @@
+"""The settings of a space or of one of its channels, a plugin at a time. They are saved as /config saves them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from aiohttp import web
+
+from townhall.bot.dashboard import fields
+from townhall.bot.dashboard.rendering import plain
+from townhall.bot.dashboard.visit import Halt, Visit
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.chat import Place
+from townhall.runtime.errors import UserError
+from townhall.runtime.plugin.configure import Configure
+from townhall.runtime.plugin.host import CORE
+from townhall.runtime.rights import Right
+from townhall.runtime.settings import Scope, Setting
+from townhall.runtime.store import activity
+from townhall.runtime.text import clean
+
+CHANNELS_A_PAGE = 40
+LOG_LENGTH = 10
+
+
+async def show(visit: Visit) -> web.Response:
+    return await _page(visit, await _place(visit), faults={})
+
+
+async def save(visit: Visit) -> web.Response:
+    """Only what was edited is saved: the rest goes on inheriting, and another admin's change is not overwritten."""
+    place, form = await _place(visit), visit.form
+    scope: Scope = "channel" if place.channel else "space"
+    saved, faults = [], {}
+    for setting in _settings(visit):
+        configure, key = Configure(visit.runtime, setting.section, visit.origin(place)), setting.key
+        typed = form.get(key, "false")  # a switch that is off sends nothing
+        try:
+            if form.get("reset") == key:
+                await configure.reset(setting.name, scope)
+                return await visit.back(f"{key} is reset.")
+            if form.get(f"was {key}", typed) != typed:
+                await configure.set(setting.name, fields.parsed(setting, typed), scope)
+                saved.append(key)
+        except UserError as error:
+            faults[key] = plain(error.text)
+        except PlatformError:
+            faults[key] = "That was not saved: your rights could not be checked. Try again."
+    if faults:
+        return await _page(visit, place, faults, saved)
+    return await visit.back(f"Saved {', '.join(saved)}." if saved else "Nothing was changed.")
+
+
+async def _place(visit: Visit) -> Place:
+    if not (channel := visit.request.query.get("channel", "")):
+        return visit.space
+    place = replace(visit.space, channel=clean(channel))
+    # A platform describes other spaces' channels too, so it must be one that we have heard from in this space.
+    if place == replace(visit.holder.home, thread="") or await activity.has_messages(visit.runtime.db, place):
+        await visit.sight.look_at([place])
+    if not visit.sight.shows(place):
+        raise Halt(404, "There is no such public channel", "For a private channel's settings, send /config there.")
+    return place
+
+
+def _section(visit: Visit) -> str:
+    asked = visit.request.query.get("plugin", "")
+    return asked if asked in visit.runtime.plugins.loaded else CORE
+
+
+def _settings(visit: Visit) -> list[Setting]:
+    found = [setting for setting in visit.runtime.settings.changeable.values() if setting.section == _section(visit)]
+    return sorted(found, key=lambda setting: setting.name != "enabled")
+
+
+async def _page(visit: Visit, place: Place, faults: Mapping[str, str], saved: list[str] | None = None) -> web.Response:
+    runtime, home, after = visit.runtime, replace(visit.holder.home, thread=""), visit.request.query.get("after", "")
+    listed = await activity.channels(runtime.db, visit.space, clean(after), CHANNELS_A_PAGE + 1)
+    offered = {p for p in (home, place, *listed[:CHANNELS_A_PAGE]) if p.channel and p.space_key == place.space_key}
+    await visit.sight.look_at(offered)
+    changes = await runtime.settings.changes(place, LOG_LENGTH)
+    return await visit.page(
+        "settings",
+        400 if faults else 200,
+        place=place,
+        channels=sorted(filter(visit.sight.shows, offered), key=visit.sight.name),
+        after=after,
+        more_after=listed[-2].channel if len(listed) > CHANNELS_A_PAGE else "",
+        section=_section(visit),
+        sections={name: runtime.plugins.is_enabled(name, place) for name in runtime.plugins.loaded},
+        fields=[fields.field_for(runtime, setting, place) for setting in _settings(visit)],
+        faults=faults,
+        saved=saved,
+        may_change=Right.ADMIN in visit.rights,
+        changes=[(change, fields.as_text(change.value)) for change in changes],
+    )

@@ -1,0 +1,58 @@
+"""Which places a page may name and quote.
+
+No platform-neutral call says who can read a private channel, so it is hidden from everyone, as in the mod log.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+
+from townhall.runtime.adapter import PlaceInfo, PlatformError
+from townhall.runtime.chat import Place
+from townhall.runtime.plugin.platform import Platform
+from townhall.runtime.runtime import Runtime
+
+ASKED_AT_ONCE = 8
+PATIENCE_SECONDS = 5
+
+
+class Sight:
+    """A place is hidden until `look_at` has heard from the platform that it is public."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._known: dict[Place, PlaceInfo] = {}
+
+    async def look_at(self, places: Iterable[Place]) -> None:
+        ready = {name for name, adapter in self._runtime.adapters.items() if adapter.ready.is_set()}
+        waiting = {p for p in places if p not in self._known and not p.is_dm and p.platform in ready}
+
+        async def ask() -> None:
+            while waiting:
+                place = waiting.pop()
+                with suppress(PlatformError):
+                    self._known[place] = await Platform(self._runtime, place).describe()
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*(ask() for _ in range(ASKED_AT_ONCE))), PATIENCE_SECONDS)
+
+    def shows(self, place: Place) -> bool:
+        return place in self._known and self._known[place].is_public
+
+    def name(self, place: Place) -> str:
+        return self._known[place].name if self.shows(place) else ""
+
+    def label(self, place: Place) -> str:
+        """As members write it. Telegram's places are groups and topics, which take no #."""
+        if not self.shows(place):
+            return "a private channel"
+        return self.name(place) if place.platform == "telegram" else f"#{self.name(place)}"
+
+    def space_name(self, space: Place) -> str:
+        return (self._known[space].space_name if space in self._known else "") or space.space
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        """The platform decides who may open it."""
+        return Platform(self._runtime, place).link(message_id)

@@ -1,0 +1,124 @@
+"""What stands before every page: the headers, the session, the check of forms, and the visitor's rights."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from yarl import URL
+
+from townhall.bot.access import Access
+from townhall.bot.dashboard.passes import Holder, Passes, digest
+from townhall.bot.dashboard.rendering import environment
+from townhall.bot.dashboard.visit import Halt, Visit
+from townhall.bot.http.auth import public
+from townhall.runtime.adapter import PlatformError
+from townhall.runtime.chat import NOWHERE, Place
+from townhall.runtime.rights import Right
+from townhall.runtime.runtime import Runtime
+from townhall.runtime.store.activity import Totals
+from townhall.runtime.text import clean
+
+COOKIE = "townhall_session"
+RIGHTS_SECONDS = 10
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+
+_FORGED = (403, "That form was not accepted", "It came from another site or an older sign-in. Reload the page.")
+
+
+class Site:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.passes, self.totals = runtime, Passes(runtime), Totals(runtime.db)
+        self.address = URL(runtime.config.http.public_url or "")
+        self.root = f"{self.address.raw_path.rstrip('/')}/dashboard"
+        self.headers, self.access = HEADERS, Access(runtime)
+
+    def page(self, template: str, status: int = 200, **values: Any) -> web.Response:
+        html = environment().get_template(f"{template}.html").render(root=self.root, **values)
+        return web.Response(text=clean(html), status=status, content_type="text/html", headers=HEADERS)
+
+    def redirect(self, path: str) -> web.Response:
+        return web.Response(status=303, headers=HEADERS | {"Location": path})
+
+    def open(self, respond: Callable[[Site, web.Request], Awaitable[web.StreamResponse]]) -> Handler:
+        """A handler for anyone."""
+
+        @public
+        async def handle(request: web.Request) -> web.StreamResponse:
+            try:
+                if request.method == "POST" and not self._is_from_here(request):
+                    raise Halt(*_FORGED)
+                return await respond(self, request)
+            except Halt as halt:
+                return self.page("halt", halt.status, halt=halt)
+
+        return handle
+
+    def guarded(self, respond: Callable[[Visit], Awaitable[web.StreamResponse]], needs_rights: bool = True) -> Handler:
+        """A handler for those who have signed in, and who moderate the space in the path at this moment."""
+
+        async def handle(_: Site, request: web.Request) -> web.StreamResponse:
+            if problem := self.runtime.db.problem:  # reading the session would wait with everything else
+                raise Halt(503, "The database cannot be written", f"The bot is waiting until it can: {problem}.")
+            session = request.cookies.get(COOKIE, "")
+            if (holder := await self.passes.of_session(session)) is None:
+                raise Halt(401, "Sign in from chat", "Send /dashboard in a space that you moderate, and open the link.")
+            form = await _checked_form(request, session) if request.method == "POST" else {}
+            space = self._space(request, holder)
+            rights = await self._rights(holder, space) if needs_rights else frozenset()
+            return await respond(Visit(self, request, session, holder, space, rights, form))
+
+        return self.open(handle)
+
+    def _is_from_here(self, request: web.Request) -> bool:
+        if sender := request.headers.get("Sec-Fetch-Site"):
+            return sender == "same-origin"
+        origin = request.headers.get("Origin")
+        return origin is None or origin.partition("://")[2] in (request.host, self.address.host_port_subcomponent)
+
+    def _space(self, request: web.Request, holder: Holder) -> Place:
+        """With none in the path, an owner gets the whole bot and a moderator their own."""
+        path = request.match_info
+        if "space" in path:
+            return Place(path["platform"], path["space"], "")
+        return NOWHERE if self.runtime.authority.is_owner(holder.member) else holder.space
+
+    async def _rights(self, holder: Holder, space: Place) -> frozenset[Right]:
+        authority, rights = self.runtime.authority, frozenset[Right]()
+        is_theirs = authority.is_owner(holder.member) or space == holder.space
+        is_known = space.platform in self.runtime.adapters and "/" not in space.space
+        if is_theirs and (space == NOWHERE or (is_known and await self.access.serves(space))):
+            try:
+                async with asyncio.timeout(RIGHTS_SECONDS):
+                    rights = await authority.rights(holder.seat_in(space), holder.member)
+            except (PlatformError, TimeoutError):
+                why = "Your rights there could not be checked. Try again in a moment."
+                raise Halt(503, f"{space.platform.capitalize()} is not answering", why) from None
+        if Right.MODERATE not in rights:
+            why = "This sign-in is not a moderator's there. Send /dashboard in the space that you want to see."
+            raise Halt(403, "That space is closed to you", why)
+        return rights
+
+
+async def _checked_form(request: web.Request, session: str) -> dict[str, str]:
+    try:
+        fields = await request.post()
+    except (ValueError, LookupError):
+        raise Halt(400, "That form could not be read", "Reload the page, and try again.") from None
+    form = {name: clean(value).replace("\r\n", "\n") for name, value in fields.items() if isinstance(value, str)}
+    if not hmac.compare_digest(form.get("token", "").encode(), digest("form", session).encode()):
+        raise Halt(*_FORGED)
+    return form

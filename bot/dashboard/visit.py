@@ -1,0 +1,99 @@
+"""One request by someone who has signed in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+from uuid import uuid4
+
+from aiohttp import web
+
+from townhall.bot.dashboard.notices import Mailbox, Notice
+from townhall.bot.dashboard.passes import Holder, digest
+from townhall.bot.dashboard.sight import Sight
+from townhall.runtime.chat import NOWHERE, Place
+from townhall.runtime.plugin.context import Context, Origin
+from townhall.runtime.rights import Right
+from townhall.runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from townhall.bot.dashboard.site import Site
+
+
+@dataclass
+class Halt(Exception):
+    """Raise it to answer with a page that says only this."""
+
+    status: int
+    title: str
+    advice: str
+
+
+@dataclass(slots=True)
+class Visit:
+    site: Site
+    request: web.Request
+    session: str
+    holder: Holder
+    space: Place
+    """`NOWHERE` is the whole bot."""
+    rights: frozenset[Right]
+    form: dict[str, str]
+    sight: Sight = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sight = Sight(self.runtime)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.site.runtime
+
+    @property
+    def is_whole_bot(self) -> bool:
+        return self.space == NOWHERE
+
+    @property
+    def is_owner(self) -> bool:
+        return Right.OWNER in self.rights
+
+    @property
+    def mailbox(self) -> Mailbox:
+        return Mailbox(self.runtime, self.holder.member, digest("notice", self.session))
+
+    def origin(self, place: Place) -> Origin:
+        return Origin(place, self.holder.member, f"dashboard-{uuid4().hex}")
+
+    def moderation(self) -> Context[Any]:
+        return self.runtime.plugins.context("moderation", self.origin(self.holder.seat_in(self.space)))
+
+    def path(self, space: Place) -> str:
+        return f"{self.site.root}/{quote(space.space_key)}"
+
+    def number(self, name: str, default: int) -> int:
+        """A positive number from the query."""
+        given = self.request.query.get(name, "")
+        return int(given) if given.isdecimal() and len(given) < 10 and int(given) else default
+
+    async def page(self, template: str, status: int = 200, **values: Any) -> web.Response:
+        await self.sight.look_at([self.space])
+        return self.site.page(
+            template,
+            status,
+            visit=self,
+            tab=template,
+            here=self.path(self.space),
+            sight=self.sight,
+            zone=self.runtime.settings.chat(self.space).zone,
+            token=digest("form", self.session),
+            notice=await self.mailbox.take(),
+            **values,
+        )
+
+    async def back(self, text: str) -> web.Response:
+        """After a form: the same page again, with a line on what happened."""
+        await self.mailbox.put(Notice(text))
+        return self.same_page()
+
+    def same_page(self) -> web.Response:
+        return self.site.redirect(self.site.root + self.request.raw_path.removeprefix("/dashboard"))

@@ -1,0 +1,32 @@
+"""/dashboard/…: its pages have their own sign-in, in place of the token."""
+
+from __future__ import annotations
+
+from aiohttp import web
+
+from townhall.bot.dashboard import cases, overview, queue, runs, settings, sign_in
+from townhall.bot.dashboard.site import Site
+from townhall.runtime.runtime import Runtime
+
+SPACE = "/dashboard/{platform}/{space}"
+
+
+def routes(runtime: Runtime) -> list[web.RouteDef]:
+    site = Site(runtime)
+    return [
+        web.get("/dashboard/style.css", site.open(sign_in.stylesheet)),
+        web.get("/dashboard/sign-in/{secret}", site.open(sign_in.offer)),
+        web.post("/dashboard/sign-in/{secret}", site.open(sign_in.accept)),
+        web.post("/dashboard/sign-out", site.guarded(sign_in.leave, needs_rights=False)),
+        web.get("/dashboard", site.guarded(overview.show)),
+        web.get("/dashboard/", site.guarded(overview.show)),
+        web.get(f"{SPACE}/", site.guarded(overview.show)),
+        web.get(f"{SPACE}/queue", site.guarded(queue.show)),
+        web.post(f"{SPACE}/queue", site.guarded(queue.press)),
+        web.get(f"{SPACE}/cases", site.guarded(cases.show)),
+        web.post(f"{SPACE}/cases", site.guarded(queue.press)),
+        web.get(f"{SPACE}/cases.csv", site.guarded(cases.export), allow_head=False),
+        web.get(f"{SPACE}/settings", site.guarded(settings.show)),
+        web.post(f"{SPACE}/settings", site.guarded(settings.save)),
+        web.get(f"{SPACE}/runs", site.guarded(runs.show)),
+    ]
