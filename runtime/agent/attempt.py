@@ -44,6 +44,7 @@ Generate = Callable[[ModelRequest, str, Payer, OnDelta], Awaitable[ModelResult]]
 
 OVERFLOW_TRIES = 3
 TOOL_RESULT_SHARE = 0.3
+MOST_RESULT_BYTES = 400_000
 
 
 class Attempt:
@@ -54,7 +55,7 @@ class Attempt:
         self._history, self._reply, self._start = history, reply, start
         self._chat, self._config = history.wording.chat, runtime.config.agent
         limit = context_limit(runtime, start.model)
-        result_bytes = int(limit * TOOL_RESULT_SHARE) * BYTES_PER_TOKEN
+        result_bytes = min(int(limit * TOOL_RESULT_SHARE) * BYTES_PER_TOKEN, MOST_RESULT_BYTES)
         self.toolbox = Toolbox(runtime, run, origin, reply, start.model, result_bytes)
         options = run.request.options
         self._frame = ModelRequest(

@@ -20,6 +20,7 @@ import claude_agent_sdk as sdk
 from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
+from townhall.runtime.agent.csdk_relay import LARGEST_MESSAGE, Relay
 from townhall.runtime.agent.prompt import quoted
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.anthropic import Answer, AnthropicProvider, to_wire
@@ -37,7 +38,6 @@ from townhall.runtime.models.types import (
     ToolCall,
     ToolResult,
     Turn,
-    Usage,
 )
 
 if TYPE_CHECKING:
@@ -48,8 +48,9 @@ log = logging.getLogger(__name__)
 SERVER = "townhall"
 PREFIX = f"mcp__{SERVER}__"
 INTERRUPT_SECONDS = 2
+LONGEST_RESULT = 500_000  # characters; past its limit, the SDK puts a result in a file and shows the model the path
 
-_INHERITED = ("PATH", "LANG", "SYSTEMROOT", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS")
+_INHERITED = ("PATH", "LANG", "SYSTEMROOT")
 _SWITCHES = (
     # Nothing but the model is contacted.
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -64,7 +65,7 @@ _SWITCHES = (
     "CLAUDE_CODE_DISABLE_CURRENT_DATE",
     # A proxy may not know them.
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
-    # It makes no requests of its own accord, which the ledger would not know of.
+    # The runner compacts and retries.
     "DISABLE_AUTO_COMPACT",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",
     "CLAUDE_CODE_DISABLE_REFUSAL_RETRY",
@@ -119,6 +120,7 @@ class _Process:
         self._messages: asyncio.Queue[object] = asyncio.Queue()
         self._results: defaultdict[str, asyncio.Queue[ToolResult]] = defaultdict(asyncio.Queue)
         self._closed = asyncio.Event()
+        self._relay = Relay(credentials, self._messages.put_nowait)
         runtime.tasks.spawn(self._live())
 
     def go_on(self, credentials: Credentials, model: str, request: ModelRequest) -> bool:
@@ -138,7 +140,8 @@ class _Process:
         self._closed.set()
 
     async def next_message(self, on_delta: OnDelta) -> ModelResult:
-        answer, is_whole = Answer(), False
+        answer, relay = Answer(), self._relay
+        relay.allow_one()
         while True:
             match await self._messages.get():
                 case sdk.StreamEvent(event=event):
@@ -146,23 +149,18 @@ class _Process:
                         delta = answer.take(event)
                     if delta:
                         await on_delta(delta)
-                    is_whole = is_whole or bool(event.get("delta", {}).get("stop_reason"))
                     if event["type"] == "message_stop":
-                        if not is_whole:  # the SDK closes a broken stream with a stop of its own
-                            raise ModelError("server", "the stream was cut short")
-                        return self._finished(answer.result())
+                        if relay.broken:  # the SDK closes a broken stream with a stop of its own
+                            raise relay.broken
+                        result = answer.result()
+                        return replace(result, content=tuple(map(self._as_ours, result.content)))
                 case sdk.ResultMessage() as ended:
-                    detail = ended.result or "; ".join(ended.errors or [ended.subtype])
-                    raise classify(ended.api_error_status or 0, None, RuntimeError(detail), None, {})
+                    detail = RuntimeError(ended.result or "; ".join(ended.errors or [ended.subtype]))
+                    raise relay.broken or classify(ended.api_error_status or 0, None, detail, None, {})
+                case ModelError() as error:
+                    raise error
                 case Exception() as error:
                     raise ModelError("unavailable", f"the Claude Agent SDK failed: {error}")
-
-    def _finished(self, result: ModelResult) -> ModelResult:
-        usage = result.usage
-        if result.stop_reason == "max_tokens":
-            # The SDK asks for the rest before it can be stopped, so that request's prompt is paid for too.
-            usage += Usage(usage.prompt_tokens)
-        return replace(result, content=tuple(map(self._as_ours, result.content)), usage=usage)
 
     def _as_ours(self, block: Block) -> Block:
         if not isinstance(block, ToolCall):
@@ -177,7 +175,7 @@ class _Process:
         """The SDK's client must stay in one task."""
         try:
             with tempfile.TemporaryDirectory(prefix="townhall-", ignore_cleanup_errors=True) as folder:
-                async with sdk.ClaudeSDKClient(self._options(folder)) as client:
+                async with self._relay.listening() as url, sdk.ClaudeSDKClient(self._options(folder, url)) as client:
                     if not self._closed.is_set():
                         await self._converse(client)
         except Exception as error:
@@ -206,7 +204,7 @@ class _Process:
         finally:
             reader.cancel()
 
-    def _options(self, folder: str) -> sdk.ClaudeAgentOptions:
+    def _options(self, folder: str, url: str) -> sdk.ClaudeAgentOptions:
         request = self._request
         return sdk.ClaudeAgentOptions(
             model=self._model,
@@ -224,26 +222,31 @@ class _Process:
             permission_mode="dontAsk",
             extra_args={"no-session-persistence": None},
             cwd=folder,
-            env=self._environment(folder),
-            max_buffer_size=64 << 20,
+            env=self._environment(folder, url),
+            max_buffer_size=LARGEST_MESSAGE,
             stderr=lambda line: log.debug("%s", line),
         )
 
-    def _environment(self, folder: str) -> dict[str, str]:
+    def _environment(self, folder: str, url: str) -> dict[str, str]:
         """The SDK passes on all of ours, so what is not needed is blanked."""
         return {
             **{name: "" for name in os.environ if name.upper() not in _INHERITED},
             **dict.fromkeys(_SWITCHES, "1"),
             **dict.fromkeys(("HOME", "TMPDIR", "CLAUDE_CONFIG_DIR"), folder),
-            "ANTHROPIC_API_KEY": self._credentials.key,
-            "ANTHROPIC_BASE_URL": self._credentials.base_url or "https://api.anthropic.com",
+            "ANTHROPIC_API_KEY": self._relay.token,
+            "ANTHROPIC_BASE_URL": url,
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(self._request.max_tokens),
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "ENABLE_TOOL_SEARCH": "false",
+            "MAX_MCP_OUTPUT_TOKENS": str(LONGEST_RESULT),
         }
 
     def _server(self) -> Server:
-        tools = [Tool(name=t.name, description=t.description, input_schema=t.schema) for t in self._request.tools]
+        whole = {"anthropic/maxResultSizeChars": LONGEST_RESULT}
+        tools = [
+            Tool(name=tool.name, description=tool.description, input_schema=tool.schema, _meta=whole)
+            for tool in self._request.tools
+        ]
 
         async def list_tools(context: Any, parameters: Any) -> ListToolsResult:
             return ListToolsResult(tools=tools)

@@ -5,10 +5,12 @@ import itertools
 import json
 from pathlib import Path
 
+import aiohttp
 import psutil
 import pytest
 
 from tests.agent.helpers import agent, lookup, until, with_tool
+from tests.loopback import anthropic as loopback
 from tests.loopback.anthropic import FakeAnthropic, Refusal
 from townhall.runtime import Context, RunOptions
 
@@ -151,7 +153,7 @@ async def test_a_fallback_and_steering_never_run_a_finished_tool_again(chat, mod
     assert "and say thanks" in sent(model)
 
 
-@pytest.mark.parametrize("fault", ["overloaded", "cut"])
+@pytest.mark.parametrize("fault", ["overloaded", "cut", "garbage"])
 async def test_a_stream_that_breaks_off_is_not_taken_for_the_answer(chat, model, start, fault):
     await start(**{"models.chat": ["anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"]})
     model.respond = lambda body: "The whole answer."
@@ -159,13 +161,62 @@ async def test_a_stream_that_breaks_off_is_not_taken_for_the_answer(chat, model,
     assert await chat.say(chat.ana, "@bot hello") == ["The whole answer."]
 
 
-async def test_a_failure_is_one_short_notice(chat, model, start):
+async def test_a_failure_is_one_request_and_one_short_notice(chat, model, start):
     await start()
-    model.fail_next(401)
-    result = await agent(chat).run("hello")
+    no_model = "I can't use my model. The bot's operator will find the cause in the log."
+    failures = [
+        (400, None, "bad_request", "Something went wrong on my side. Please try again."),
+        (404, None, "unknown_model", no_model),
+        (401, None, "auth", no_model),
+        (429, 600, "rate_limit", "My model is not answering right now. Please try again in a minute."),
+    ]
+    for status, retry_after, kind, _ in failures:
+        model.fail_next(status, retry_after)
+        assert (await agent(chat).run("hello")).error == kind
     await chat.runtime.tasks.idle()
-    assert result.error == "auth"
-    assert chat.visible() == ["I can't use my model. The bot's operator will find the cause in the log."]
+    assert chat.visible() == [notice for *_, notice in failures]
+    assert len(model.requests) == len(failures)
+
+
+@pytest.mark.parametrize(
+    ("block", "stop", "error"),
+    [
+        ({"type": "thinking", "thinking": "hm"}, "end_turn", "empty"),
+        ({"type": "text", "text": "Half an ans"}, "max_tokens", None),
+        ({"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}, "tool_use", "cost"),
+    ],
+)
+async def test_no_request_escapes_the_caps_and_the_ledger(chat, model, start, monkeypatch, block, stop, error):
+    """After each of these messages the SDK asks again of its own accord."""
+    events = loopback._events
+    monkeypatch.setattr(loopback, "_events", lambda message, deltas: events(message | {"stop_reason": stop}, deltas))
+    await start(**{"agent.max_usd": 1e-9})
+    model.respond = lambda body: [block]
+    assert (await agent(chat).run("hello")).error == error
+    await chat.runtime.tasks.idle()
+    assert await chat.runtime.db.read("SELECT count(*) FROM ledger WHERE purpose = 'reply'") == [(1,)]
+    assert len(model.requests) == 1
+
+
+async def test_an_overflow_is_compacted_and_a_refused_thinking_level_is_left_out(chat, model, start):
+    await start()
+    script(model, "Noted.", Refusal(400, "prompt is too long"), "NO_REPLY", Refusal(400, "no effort parameter"), "Elm.")
+    chat.cheap.respond = lambda request: "She lives in Elm Street."
+    await agent(chat).run("my address " * 100)
+    result = await agent(chat).run("where do I live?")
+    assert (result.text, result.compactions) == ("Elm.", 1)
+    assert "Elm Street" in sent(model) and "my address" not in sent(model)
+
+
+async def test_a_long_tool_result_arrives_whole(chat, model, start):
+    async def dump(ctx: Context) -> str:
+        """Dump."""
+        return "row 12 of it " * 8000 + "the end"
+
+    await start(with_tool(dump), **{"agent.context_tokens": 120_000, "limits.member_daily_usd": 5})
+    script(model, ("dump", {}), "Read.")
+    assert (await agent(chat).run("dump")).text == "Read."
+    assert sent(model).count("row 12 of it") == 8000
 
 
 async def test_a_member_reaches_no_host_file_and_no_token(chat, model, start, tmp_path, monkeypatch, runtime):
@@ -178,7 +229,9 @@ async def test_a_member_reaches_no_host_file_and_no_token(chat, model, start, tm
         for child in subprocesses():
             seen.append(child.environ())
             peers = {connection.raddr for connection in child.net_connections() if connection.raddr}
-            assert {f"http://{peer.ip}:{peer.port}" for peer in peers} <= {model.url}
+            assert {f"http://{peer.ip}:{peer.port}" for peer in peers} <= {seen[-1]["ANTHROPIC_BASE_URL"]}
+            async with aiohttp.request("POST", f"{seen[-1]['ANTHROPIC_BASE_URL']}/v1/messages") as tokenless:
+                assert tokenless.status == 401
 
     await start(with_tool(lookup, mutates=True))
     script(model, ("Read", {"file_path": str(private)}), ("lookup", {}), "No.")
@@ -186,6 +239,7 @@ async def test_a_member_reaches_no_host_file_and_no_token(chat, model, start, tm
     assert (result.text, result.notes) == ("No.", ())
     everything = str([request.body for request in model.requests])
     assert "canary" not in everything + str(seen)
+    assert model.api_key not in str(seen)
     assert "/townhall-" not in everything
     assert len(seen) == (runtime == "csdk")
     prefix = "mcp__townhall__" if runtime == "csdk" else ""
