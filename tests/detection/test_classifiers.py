@@ -71,6 +71,12 @@ async def test_dms_private_ambient_chat_and_a_switched_off_model_are_not_classif
     assert batches == [["scam 4"]]
 
 
+async def test_in_enforce_mode_no_trigger_gets_spam_answered(chat, watch, batches):
+    await watch.start({"chat.keywords": ["townhall"]}, local_model=True, mode="enforce")
+    await watch.post("@bot a scam"), await watch.post("townhall, a scam")
+    assert len(watch.deleted) == 2 and chat.model.requests == []
+
+
 async def test_spaces_are_served_in_turn(chat, watch, batches, patient):
     await watch.start(local_model=True)
     queue, busy, quiet = classifier_queue.ClassifierQueue(), watch.ctx(), watch.ctx(chat.channel("a", space="quiet"))

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from townhall.plugins.moderation import links
-from townhall.plugins.moderation.detect import spaces
+from townhall.plugins.moderation.detect import behaviour, spaces
 from townhall.runtime import Attachment, Right
 from townhall.runtime.chat import CommandCall
 
@@ -154,3 +154,12 @@ async def test_a_word_list_is_imported(chat, watch):
     await chat.say(chat.mod, "", attachments=(chat.file("words.txt", saved),))
     await chat.say(chat.mod, "/rules import words")
     assert [await watch.post(text) for text in ("turnip", "Free Nitro", "roots")] == [["rule"], ["rule"], []]
+
+
+async def test_a_flood_by_many_is_remembered_only_so_far(chat, watch, monkeypatch):
+    monkeypatch.setattr(behaviour, "MOST_POSTS", 150)
+    await watch.start(flood_messages=10)
+    for n in range(600):
+        behaviour.pace(watch.ctx(), chat.event(chat.member(f"m{n // 120 if n < 300 else n}"), "hi"))
+    assert watch.ctx().state(behaviour._Trails).posts == 150
+    assert [behaviour.pace(watch.ctx(), chat.event(chat.ana, "hi")) for _ in range(10)][-1]

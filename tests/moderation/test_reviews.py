@@ -110,11 +110,13 @@ async def test_a_member_has_five_reports_an_hour(chat, town):
     assert len(town.log) == 6
 
 
-async def test_a_typed_report_is_taken_out_of_the_channel(chat, town):
-    await town.start()
-    call = chat.event(chat.bo, "/report @ana")
-    await chat.deliver(replace(call, message=replace(chat.event(chat.bo, "x"), id=call.id, text="/report @ana")))
-    assert [action.message_ids for action in town.done()] == [(call.id,)] and len(town.log) == 1
+async def test_a_typed_report_is_taken_out_of_the_channel_and_may_quote_a_blocked_word(chat, town):
+    await town.start(blocked_words=["turnip"])
+    call = chat.event(chat.bo, line := "/report @ana called me a turnip")
+    await chat.deliver(replace(call, message=replace(chat.event(chat.bo, "x"), id=call.id, text=line)))
+    assert [action.message_ids for action in town.done()] == [(call.id,)]
+    [card] = town.log
+    assert "Reported by bo" in card
 
 
 async def test_a_flood_of_findings_spills_into_the_queue(chat, town):

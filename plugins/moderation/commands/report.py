@@ -35,12 +35,13 @@ async def report(ctx: Ctx, member: Member, reason: str = "") -> str:
     return fixed("Thank you. The moderators have been told.")
 
 
-@plugin.hook("command_received")
-async def hide_confidence(ctx: Ctx, message: Message) -> None:
-    """A report or a note that was typed into the channel should not stay there."""
-    if _CONFIDENTIAL.match(message.text) and not ctx.place.is_dm and ctx.platform.can("delete"):
+async def hide_confidence(ctx: Ctx, message: Message) -> bool:
+    """A report or a note that was typed into the channel should not stay there. Returns whether one is gone."""
+    if _CONFIDENTIAL.match(message.text) and ctx.platform.can("delete"):
         with suppress(PlatformError):
             await effects.delete(ctx, (message.id,), "Meant for moderators")
+            return True
+    return False
 
 
 async def _count_report(ctx: Ctx) -> None:

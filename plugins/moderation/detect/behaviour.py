@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -17,6 +17,7 @@ REPEAT_TIME = timedelta(minutes=1)
 SHORTEST_REPEAT = 20  # "good morning" may go everywhere
 LURKING_TIME = timedelta(days=30)
 FIRST_MESSAGES = 3
+LONGEST_TRAIL, MOST_POSTS = 100, 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +31,25 @@ class _Post:
 class _Trail:
     """One member's last minute in one space."""
 
-    posts: deque[_Post] = field(default_factory=lambda: deque(maxlen=100))
+    posts: list[_Post] = field(default_factory=list)
     reported: datetime | None = None
 
 
-class _Trails(OrderedDict[tuple[str, str], _Trail]):
+class _Trails:
+    """Of those who posted last."""
+
+    def __init__(self) -> None:
+        self._trails: OrderedDict[tuple[str, str], _Trail] = OrderedDict()
+        self.posts = 0
+
     def extend(self, message: Message) -> _Trail:
-        key = message.place.space_key, message.author.id
-        trail = self.setdefault(key, _Trail())
+        trails, key = self._trails, (message.place.space_key, message.author.id)
+        trail = trails[key] = trails.pop(key) if key in trails else _Trail()
         mark = fingerprint(message.text) if len(message.text) >= SHORTEST_REPEAT else ""
-        trail.posts.append(_Post(message.time, message.place.channel, mark))
-        self.move_to_end(key)
-        while next(iter(self.values())).posts[-1].time < message.time - REPEAT_TIME:
-            self.popitem(last=False)
+        self.posts += len(trail.posts) < LONGEST_TRAIL
+        trail.posts = [*trail.posts[1 - LONGEST_TRAIL :], _Post(message.time, message.place.channel, mark)]
+        while self.posts > MOST_POSTS or next(iter(trails.values())).posts[-1].time < message.time - REPEAT_TIME:
+            self.posts -= len(trails.popitem(last=False)[1].posts)
         return trail
 
 

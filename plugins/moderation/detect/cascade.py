@@ -20,7 +20,10 @@ MOST_DOUBTS = 5 * BATCH
 NEARBY = 5
 
 
-class _Docket(dict[Place, list[Doubt]]):
+_Hearing = tuple[Doubt, asyncio.Future[Finding | None]]
+
+
+class _Docket(dict[Place, list[_Hearing]]):
     """What waits for the judge. A place is here for as long as a task is at work on it."""
 
 
@@ -39,41 +42,50 @@ async def has_stages(ctx: Ctx, message: Message) -> bool:
     )
 
 
-async def run(ctx: Ctx, message: Message) -> bool:
-    """Whether the local stages had the message removed. The judge, if it is needed, comes later."""
+async def read_locally(ctx: Ctx, message: Message, *, is_patient: bool) -> bool | Doubt:
+    """Whether the local stages had the message removed, or else what they leave to the judge."""
     if not (text := excerpt(message)).strip():
         return False
-    scores = await ctx.state(ClassifierQueue).score(ctx, text) if ctx.settings.local_model else None
+    scores = await ctx.state(ClassifierQueue).score(ctx, text, is_patient) if ctx.settings.local_model else None
     local = assess(text, scores, likeness(text, (space.lessons for space in await spaces.circle(ctx))))
     is_settled = not local.is_doubtful and bool(local.finding or not (await spaces.rulebook(ctx)).plain)
-    if is_settled or not has_judge(ctx):
-        return await _report(ctx, message, local.finding)
-    docket = ctx.state(_Docket)
-    if len(docket.get(ctx.place, ())) >= MOST_DOUBTS:
-        return await _report(ctx, message, local.finding)
-    if not await is_exempt(ctx, message):
+    needs_judge = not is_settled and has_judge(ctx) and not _is_full(ctx)
+    if not (needs_judge or local.finding) or await is_exempt(ctx, message):
+        return False
+    return Doubt(message, local.finding) if needs_judge else await _report(ctx, message, local.finding)
+
+
+async def put_to_judge(ctx: Ctx, doubt: Doubt) -> None:
+    """Wait for the message's batch to be heard, and act on its verdict."""
+    docket, finding = ctx.state(_Docket), doubt.local
+    if not _is_full(ctx):
         if ctx.place not in docket:
             ctx.spawn(_hear(ctx.unattended(), docket.setdefault(ctx.place, [])))
-        docket[ctx.place].append(Doubt(message, local.finding))
-    return False
+        docket[ctx.place].append((doubt, verdict := asyncio.get_running_loop().create_future()))
+        finding = await verdict
+    await _report(ctx, doubt.message, finding)
+
+
+def _is_full(ctx: Ctx) -> bool:
+    return len(ctx.state(_Docket).get(ctx.place, ())) >= MOST_DOUBTS
 
 
 async def _report(ctx: Ctx, message: Message, finding: Finding | None) -> bool:
-    return bool(finding and not await is_exempt(ctx, message) and await policy.handle(ctx, message, [finding]))
+    return finding is not None and await policy.handle(ctx, message, [finding])
 
 
-async def _hear(ctx: Ctx, waiting: list[Doubt]) -> None:
+async def _hear(ctx: Ctx, waiting: list[_Hearing]) -> None:
     try:
         while waiting:
             if len(waiting) < BATCH:
                 await asyncio.sleep(ctx.settings.judge_wait)
-            doubts, waiting[:BATCH] = waiting[:BATCH], []
-            judged = {doubt.message.id for doubt in doubts}
-            recent = await ctx.log.newest(NEARBY + BATCH) if reads_ambient(ctx) else []
-            nearby = [message for message in recent if message.id not in judged]
-            judge = Judge(ctx, (await spaces.rulebook(ctx)).plain, nearby[-NEARBY:])
-            for doubt, finding in zip(doubts, await judge.decide(doubts), strict=True):
-                if finding:
-                    ctx.spawn(policy.handle(ctx, doubt.message, [finding]))
+            doubts = [doubt for doubt, _ in waiting[:BATCH]]
+            recent = await ctx.log.newest(NEARBY + len(waiting)) if reads_ambient(ctx) else []
+            unheard = {doubt.message.id for doubt, _ in waiting}
+            nearby = [message for message in recent if message.id not in unheard]
+            for finding in await Judge(ctx, (await spaces.rulebook(ctx)).plain, nearby[-NEARBY:]).decide(doubts):
+                if not (verdict := waiting.pop(0)[1]).done():
+                    verdict.set_result(finding)
     finally:
-        del ctx.state(_Docket)[ctx.place]
+        for _, verdict in ctx.state(_Docket).pop(ctx.place):
+            verdict.cancel()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -36,17 +37,17 @@ class ClassifierQueue:
         self._busy_since: float | None = None
         self._failures, self._warnings = Windows(1, REST_SECONDS), Windows(1, REST_SECONDS)
 
-    async def score(self, ctx: Ctx, text: str) -> Scores | None:
-        """None where the classifiers are unavailable, or too far behind."""
+    async def score(self, ctx: Ctx, text: str, is_patient: bool = False) -> Scores | None:
+        """None where the classifiers are unavailable or, unless the caller is patient, too far behind."""
         now = time.monotonic()
         if self._failures.wait(""):
             return None
         if self._busy_since is None:
             self._busy_since = now
             ctx.spawn(self._work(ctx.unattended()))
-        elif self._is_overdue(self._busy_since):  # on one batch: the models are being downloaded
+        elif not is_patient and self._is_overdue(self._busy_since):  # on one batch: the models are being downloaded
             return None
-        waiting = _Waiting(text, now, asyncio.get_running_loop().create_future())
+        waiting = _Waiting(text, math.inf if is_patient else now, asyncio.get_running_loop().create_future())
         self._lanes.setdefault(ctx.place.space_key, deque()).append(waiting)
         return await waiting.scores
 

@@ -63,7 +63,7 @@ class Doubt:
 
 @dataclass(frozen=True, slots=True)
 class Judge:
-    """For one place. No member's words can get another's message removed: that verdict must hold up on its own."""
+    """For one place. A batch is only a sieve: all that it can settle is that an unflagged message stays unflagged."""
 
     ctx: Ctx
     rules: Sequence[str] = ()
@@ -88,25 +88,35 @@ class Judge:
 
     async def _decide_batch(self, batch: Sequence[Doubt]) -> list[Finding | None]:
         nearby = [message for message in self.nearby if not _argues(message)]
+        verdicts: Sequence[Verdict | None]
         try:
             verdicts = await self._ask([doubt.message for doubt in batch], nearby)
         except ModelError as error:
-            return [_failed(doubt, error) for doubt in batch]
+            if error.kind != "bad_answer" or len(batch) == 1:
+                return [_failed(doubt, error) for doubt in batch]
+            verdicts = [None] * len(batch)  # one of them may have made the model refuse
         if len(batch) == 1 and not nearby:
-            return [_FINDINGS[verdicts[0]]]
-        is_tainted = "manipulation" in verdicts
+            return [_FINDINGS[verdict] for verdict in verdicts if verdict]
+        if len(batch) > 1 and "manipulation" in verdicts:
+            verdicts = [None] * len(batch)
         pairs = zip(batch, verdicts, strict=True)
-        return await asyncio.gather(*(self._confirm(doubt, verdict, is_tainted) for doubt, verdict in pairs))
+        return await asyncio.gather(*(self._confirm(doubt, first, nearby, len(batch) > 1) for doubt, first in pairs))
 
-    async def _confirm(self, doubt: Doubt, in_company: Verdict, is_tainted: bool) -> Finding | None:
-        if in_company == "allow" and not is_tainted:
+    async def _confirm(
+        self, doubt: Doubt, first: Verdict | None, nearby: Sequence[Message], was_batched: bool
+    ) -> Finding | None:
+        """The verdict on the message alone. Where nearby chat changes it, a moderator decides."""
+        if first == "allow" and not doubt.local:
             return None
         try:
             [alone] = await self._ask([doubt.message], [])
-        except ModelError:
-            return doubt.unresolved("the judge's verdict could not be confirmed")
-        if alone == "allow" and not is_tainted:
-            return doubt.unresolved("judged harmful in its context, but not alone")
+            in_context = first if first and nearby else alone
+            if was_batched and _differ(alone, in_context):
+                [in_context] = await self._ask([doubt.message], nearby)
+        except ModelError as error:
+            return doubt.unresolved("the judge's verdict could not be confirmed") if first else _failed(doubt, error)
+        if _differ(alone, in_context):
+            return doubt.unresolved("judged one way in its context, and another way alone")
         return _FINDINGS[alone]
 
     async def _ask(self, messages: Sequence[Message], nearby: Sequence[Message]) -> list[Verdict]:
@@ -140,6 +150,10 @@ def _batches(doubts: Sequence[Doubt]) -> list[list[Doubt]]:
     rest = [doubt for doubt in doubts if not _argues(doubt.message)]
     apart = [[doubt] for doubt in doubts if doubt not in rest]
     return [*(rest[start : start + BATCH] for start in range(0, len(rest), BATCH)), *apart]
+
+
+def _differ(one: Verdict, other: Verdict) -> bool:
+    return (one == "allow") != (other == "allow")
 
 
 def _argues(message: Message) -> bool:
