@@ -45,6 +45,7 @@ from townhall.runtime.patterns import compile_pattern as compile_pattern
 from townhall.runtime.plugin.api import *  # noqa: F403
 from townhall.runtime.rights import Right as Right
 from townhall.runtime.rights import Standing as Standing
+from townhall.runtime.schedules import NoTime as NoTime
 from townhall.runtime.schedules import Schedule as Schedule
 from townhall.runtime.schedules import take_schedule as take_schedule
 from townhall.runtime.scopes import AddsUp as AddsUp

@@ -3,62 +3,45 @@
 from __future__ import annotations
 
 import re
+from calendar import monthrange
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from townhall.runtime.durations import LONGEST, take_duration
+from townhall.runtime.durations import LONGEST
 from townhall.runtime.errors import UserError
 from townhall.runtime.i18n import fixed
 from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.store.jobs import ScheduledJob
 from townhall.runtime.text import Fixed, code, escape
-
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|mon|tues?|wed|thu(?:rs?)?|fri|sat|sun)"
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    r"|oct(?:ober)?|(?:nov|dec)(?:ember)?)"
+from townhall.runtime.time_words import (
+    WEEKDAY,
+    month_in,
+    take_clock,
+    take_days,
+    take_length,
+    time_of_day,
+    two_dates,
+    weekday_of,
+    written_dates,
 )
-_NTH = r"\d{1,2}(?:st|nd|rd|th)?"
-_PART = r"(?:morning|afternoon|evening|night)"
+
 _MORNING_FROM = 8  # "at 9" is in the morning; "at 5" may well not be
 _WORDS_AT_THE_END = 14
 _DAY = timedelta(days=1)
 
-_DAYS = rf"""
-    (?: (?:(?:every|each)\ (?P<repeat>
-              day | week\ ?days? | weekends? | (?={_PART}) | month\ on\ the\ {_NTH}
-            | (?:week\ on\ )?{_WEEKDAY}(?:(?:,?\ and\ |,\ ?|/){_WEEKDAY}\b)*) | ^(?P<daily>daily))
-      | (?P<near>today | tomorrow | (?:the\ )?day\ after\ tomorrow | to(?=night) | this(?=\ {_PART}))
-      | (?:on\ )?(?:
-            (?:(?P<stated>{_WEEKDAY}),?\ )?(?:
-                (?P<iso>\d{{4}}-\d\d?-\d\d?)(?:T(?=\d))?
-              | (?P<figures>\d\d?/\d\d?(?:/\d{{4}})? | \d\d?\.\d\d?\.(?:\d{{4}})?)
-              | (?P<named>(?:the\ )?{_NTH}\.?\ (?:of\ )?{_MONTH} | {_MONTH}\.?\ (?:the\ )?{_NTH}(?![:.]?\d))
-                (?:,?\ (?P<year>20\d\d))?)
-          | (?:(?P<next>next\ )|this\ )?(?P<weekday>{_WEEKDAY}))
-    ) (?:\ ?(?P<part>{_PART}))? (?:(?<=\dT)|(?![\w'’/-]))
-"""
-_CLOCK = rf"""
-    (?: (?:at\ )?(?P<word>noon|midday|midnight)
-      | (?:at\ |@\ ?|(?=\d\d?(?::\d\d|(?:\.\d\d)?\ ?(?:[ap]\.?m\b|o['’]?clock))))
-        (?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?::00)?)?(?:\ ?o['’]?clock)?
-        (?:\ ?(?P<half>[ap])\.?m\b\.? | \ (?:in\ the|at)\ (?P<part>{_PART}))?
-    ) (?![\w'’]|[:.]\d)
-"""
 _ZONE = r"(?:(?i:utc|gmt|[ecmp][sd]t|ces?t|bst|[ij]st|ae[sd]t)|[ECMP]T|[A-Z][a-z]+/[A-Z]\w+)(?:[+-]\d+)?\b|[+-]\d\d:"
 # Words beside a time that would change its meaning, were they understood.
 _UNREAD = (
-    rf"\b(?:(?:next|last|this|every(?: other| \d+\w*)?) (?:days?|weeks?|weekend|months?|years?|{_WEEKDAY})"
+    rf"\b(?:(?:next|last|this|every(?: other| \d+\w*)?) (?:days?|weeks?|weekend|months?|years?|{WEEKDAY})"
     r"|the \d\d?(?:st|nd|rd|th)|in (?:\d+|an?) ?(?:days?|weeks?|months?))\b(?!['’])"
 )
-_UNREAD_AFTER = rf"(?i)(?:on )?{_UNREAD}|(?:until|except|starting (?:on|from|next|tomorrow|{_WEEKDAY}))\b"
+_UNREAD_AFTER = rf"(?i)(?:on )?{_UNREAD}|(?:until|except|starting (?:on|from|next|tomorrow|{WEEKDAY}))\b"
 _UNREAD_BEFORE = rf"(?i)(?:{_UNREAD}|\b(?:every|other|last|first|before|after|until))$"
+_NOT_THE_DAY = r"(?i)\b(?:for|about|of|by|from|since|before|until|is|was)$"  # "at 5pm pack for Friday"
 _CRON_LINE = r"(?:cron )?[\"`]?((?:[\d*][\d*/,-]* +){2}(?:[\w*/,#-]+ +){2}[\w*/,#-]+)[\"`]?(?:\s+|$)"
 
 
@@ -103,27 +86,59 @@ def _spelt(length: timedelta) -> str:
     return "".join(f"{count}{unit}" for unit, count in counts.items() if count)
 
 
+class NoTime(UserError):
+    """The text has no words that are known as a time."""
+
+
 def take_schedule(text: str, now: datetime, zone: ZoneInfo) -> tuple[Schedule, str]:
     """The schedule that `text` starts or ends with, and the other words. A `UserError` says what is unclear."""
     text, local = text.strip(), now.astimezone(zone)
-    endings = [word.start() for word in re.finditer(r"(?<=\s)\S", text)][-_WORDS_AT_THE_END:]
-    for start in (0, *endings):
-        phrase, rest = _take_phrase(text[start:])
-        if phrase and phrase.clock and (named := re.match(_ZONE, rest)):
-            if named[0].casefold() not in (zone.key.casefold(), local.strftime("%Z").casefold()):
-                raise UserError(fixed("I read times in {zone} here. Give the time in that zone.", zone=zone.key))
-            rest = rest[named.end() :].lstrip(",: ")
-        if phrase and not (start and rest.strip(".!")):
-            rest = text[:start].rstrip(", \n") if start else rest
-            if unread := re.search(_UNREAD_BEFORE, rest[-40:]) if start else re.match(_UNREAD_AFTER, rest):
-                words = code(unread[0])
-                raise UserError(fixed("I can't read {words} in a time. If it is text, put it in quotes.", words=words))
-            return phrase.schedule(local, zone), rest
-    raise UserError(
-        fixed(
-            "I can't tell when. Write a time such as `in 2h`, `tomorrow 9am`, `5 March 17:30` or `every Friday at 9`."
+    phrase, rest = _take_zoned_phrase(text, local)
+    if phrase:
+        _refuse(re.match(_UNREAD_AFTER, rest) or phrase.goes_on_in(rest))
+    if not phrase or phrase.is_half:
+        ending, before = _take_ending(rest if phrase else text, local)
+        if ending and (not phrase or (phrase.days and ending.is_half and ending.clock)):
+            _refuse(re.search(_UNREAD_BEFORE, before[-40:]))
+            phrase, rest = replace(ending, days=phrase.days) if phrase else ending, before
+        elif ending and ending.days and phrase and phrase.clock and not re.search(_NOT_THE_DAY, before):
+            _refuse(None if ending.days[0].lower() == "today" else ending.days)
+    if not phrase:
+        raise NoTime(
+            fixed(
+                "I can't tell when. Write a time such as `in 2h`, `tomorrow 9am`, `5 March 17:30` or "
+                "`every Friday at 9`."
+            )
         )
-    )
+    return phrase.schedule(local, zone), rest
+
+
+def _take_ending(text: str, now: datetime) -> tuple[_Phrase | None, str]:
+    for word in list(re.finditer(r"(?<=\s)\S", text))[-_WORDS_AT_THE_END:]:
+        phrase, rest = _take_zoned_phrase(text[word.start() :], now)
+        if phrase and re.fullmatch(r"(?i)(?:please|pls|thanks)?[.!?]*", rest):
+            return phrase, text[: word.start()].rstrip(", \n")
+    return None, text
+
+
+def _take_zoned_phrase(text: str, now: datetime) -> tuple[_Phrase | None, str]:
+    phrase, rest = _take_phrase(text)
+    if phrase and phrase.clock and (named := re.match(_ZONE, rest)):
+        if named[0].casefold() not in (str(now.tzinfo).casefold(), now.strftime("%Z").casefold()):
+            raise UserError(fixed("I read times in {zone} here. Give the time in that zone.", zone=now.tzinfo))
+        rest = rest[named.end() :].lstrip(",: ")
+    return phrase, rest
+
+
+def _refuse(unread: re.Match[str] | None) -> None:
+    if unread:
+        raise UserError(
+            fixed(
+                "I can't read {words} as part of the time. Write one time, all in one place, and any text that looks "
+                "like a time in quotes.",
+                words=code(unread[0]),
+            )
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,13 +148,30 @@ class _Phrase:
     delay: timedelta | None = None
     every: timedelta | None = None
     cron: str | None = None
+    months: int = 0
+    """Set where `delay` or `every` was given in months or years, which go by the calendar."""
+
+    @property
+    def is_half(self) -> bool:
+        """A day with no time of day, or the reverse."""
+        return bool(self.days) != bool(self.clock) and not (self.delay or self.every)
+
+    def goes_on_in(self, rest: str) -> re.Match[str] | None:
+        """A second time, or a day after a length, which would be lost in the text."""
+        if joint := re.match(r"(?i)(?:and|&)\s+", rest):
+            return take_clock(rest[joint.end() :])[0] or take_days(rest[joint.end() :])[0]
+        return take_days(rest)[0] if (self.delay or self.every) and rest.lower().startswith("on ") else None
 
     def schedule(self, now: datetime, zone: ZoneInfo) -> Schedule:
         if self.cron:
             return _repeating(self.cron, now, zone)
-        if length := self.every or self.delay:
+        if self.months and self.every:
+            raise UserError(fixed("On which day? Write `every month on the 1st at 9` or `every 5 March at 9`."))
+        delay = _months_on(now.date(), self.months) - now.date() if self.months else self.delay
+        if length := self.every or delay:
             if not self.clock:
-                return Schedule(now.astimezone(UTC) + length, every=self.every)
+                start = now if self.months else now.astimezone(UTC)
+                return Schedule((start + length).astimezone(UTC), every=self.every)
             if self.every or length % _DAY:
                 raise UserError(fixed("Give a length of time or a time of day, as in `every 2h` or `every day at 9`."))
         if not self.clock:
@@ -147,9 +179,9 @@ class _Phrase:
         days = self.days.groupdict("") if self.days else {}
         part = days.get("part", "").lower() or (self.clock["part"] or "").lower()
         clock = _time_of_day(self.clock, part, None if days or self.delay else now.time())
-        if days and self.days and (self.days["repeat"] is not None or days["daily"]):
+        if self.days and self.days["repeat"] is not None:
             return _repeating(f"{clock.minute} {clock.hour} {_cron_days(days['repeat'].lower())}", now, zone)
-        dates = [now.date() + self.delay] if self.delay else _dates(days, now.date())
+        dates = [now.date() + delay] if delay else _dates(days, now.date())
         # Midnight, and the small hours of a night, belong to the day that they end.
         overnight = (self.clock["word"] or "").lower() == "midnight" or (part == "night" and clock.hour < 12)
         shift = _DAY if overnight and days else timedelta()
@@ -157,7 +189,7 @@ class _Phrase:
         if (at := next((at for at in times if at > now), None)) is None:
             raise UserError(fixed("That time has passed: it is {now} here.", now=f"{now:%a %d %b %Y, %H:%M %Z}"))
         day = at.astimezone(zone) - shift
-        if days.get("stated") and days["stated"][:3].lower() != _WEEKDAYS[day.weekday()]:
+        if days.get("stated") and weekday_of(days["stated"]) != day.weekday():
             raise UserError(fixed("{date} is a {weekday}.", date=f"{day.day} {day:%B %Y}", weekday=f"{day:%A}"))
         if at - now > LONGEST:
             raise UserError(fixed("That is more than ten years away."))
@@ -167,54 +199,45 @@ class _Phrase:
 def _take_phrase(text: str) -> tuple[_Phrase | None, str]:
     if (line := re.match(_CRON_LINE, text)) and (text.startswith("cron ") or "*" in line[1]):
         return _Phrase(cron=" ".join(line[1].split())), text[line.end() :]
-    days, rest = _take(_DAYS, text)
-    if not days:
-        repeats, length, rest = _take_length(text)
-        if length:
-            clock, after = _take(_CLOCK, rest) if rest.lower().startswith("at ") else (None, rest)
-            return _Phrase(None, clock, None if repeats else length, length if repeats else None), after
-    clock, rest = _take(_CLOCK, rest)
+    text = re.sub(r"(?i)^daily\b", "every day", re.sub(r"(?i)^hourly\b", "every hour", text))
+    days, rest = take_days(text)
+    if not days and (found := _take_lapse(text)):
+        return found
+    clock, rest = take_clock(rest)
     if clock and not days:
-        days, rest = _take(_DAYS.replace("^", "(?!)"), rest)  # in "at 9 daily standup", "daily" is the text's
+        days, rest = take_days(rest)
     return _Phrase(days, clock) if days or clock else None, rest
 
 
-def _take(pattern: str, text: str) -> tuple[re.Match[str] | None, str]:
-    found = re.match(pattern.replace(r"\ ", r"(?:\s+)"), text, re.IGNORECASE | re.VERBOSE)
-    return found, re.sub(r"^[\s,:]+", "", text[found.end() :]) if found else text
-
-
-def _take_length(text: str) -> tuple[bool, timedelta | None, str]:
-    start = re.match(r"(?:(every|each)\s+|in\s+|after\s+)?(?:(half an hour)|(an?\s+|one\s+)?)", text, re.IGNORECASE)
-    assert start
-    rest = text[start.end() :]
-    counted = "30m" if start[2] else "1 " if start[3] or (start[1] and not rest[:1].isdigit()) else ""
-    try:
-        length, rest = take_duration(counted + rest)
-    except ValueError:
-        raise UserError(fixed("A duration must be between one second and ten years.")) from None
-    if length and (half := re.match(r"and a half\b\s*", rest, re.IGNORECASE)):
-        raise UserError(fixed("Write {half} in figures, as in `1h30m`.", half=code(half[0])))
+def _take_lapse(text: str) -> tuple[_Phrase, str] | None:
+    """`in 2h`, `every 2h` or `in 3 days at 9`."""
+    repeats = bool(re.match(r"(?i)(?:every|each)\s", text))
+    words = re.sub(r"(?i)^(?:every|each|in|after)\s+", "", text)
+    length, rest = take_length(words)
+    if repeats and not length:
+        length, rest = take_length(words := f"1 {words}")
+    if not length:
+        return None
+    unit = re.fullmatch(r"(?i)[\w ]*?(?:(mos?|months?)|y|yrs?|years?)", words.removesuffix(rest).rstrip(", \t\n"))
+    per_unit, months_in_unit = (30, 1) if unit and unit[1] else (365, 12)
+    months = length.days // per_unit * months_in_unit if unit and not length % (per_unit * _DAY) else 0
     rest = re.sub(r"(?i)^from now\b\s*", "", rest)
-    return bool(start[1]), length, rest if length else text
+    clock, rest = take_clock(rest) if rest.lower().startswith("at ") else (None, rest)
+    return _Phrase(None, clock, None if repeats else length, length if repeats else None, months=months), rest
+
+
+def _months_on(day: date, months: int) -> date:
+    year, month = divmod(12 * day.year + day.month - 1 + months, 12)
+    return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
 
 
 def _time_of_day(clock: re.Match[str], part: str, now: time | None) -> time:
     """`now` is given when no day was, so that the next such hour might be meant."""
-    if clock["word"]:
-        return time(0 if clock["word"].lower() == "midnight" else 12)
-    hour, minute, half = int(clock["hour"]), int(clock["minute"] or 0), (clock["half"] or "").lower()
-    if hour > 23 or minute > 59 or (half == "a" and hour > 12):
-        raise UserError(fixed("{typed} is not a time of day.", typed=code(clock[0])))
-    if half or (part and 1 <= hour <= 12 and not clock["hour"].startswith("0")):
-        is_early = half == "a" if half else part == "morning" or (part == "night" and hour % 12 < 5)
-        return time(hour % 12 + (0 if is_early else 12), minute)
-    if 1 <= hour < 12 and not clock["hour"].startswith("0"):
-        morning, evening = time(hour, minute), time(hour + 12, minute)
-        if hour < _MORNING_FROM or (now and morning <= now < evening):
-            shown = f"{hour}:{minute:02}" if minute else hour
-            raise UserError(fixed("Is that {time}am or {time}pm? Write one of them.", time=shown))
-    return time(hour, minute)
+    at, may_be_later = time_of_day(clock, part)
+    if may_be_later and (at.hour < _MORNING_FROM or (now and at <= now < at.replace(hour=at.hour + 12))):
+        shown = f"{at.hour}:{at.minute:02}" if at.minute else at.hour
+        raise UserError(fixed("Is that {time}am or {time}pm? Write one of them.", time=shown))
+    return at
 
 
 def _dates(days: dict[str, str], today: date) -> list[date]:
@@ -224,40 +247,22 @@ def _dates(days: dict[str, str], today: date) -> list[date]:
     if near := days["near"].lower():
         return [today + _DAY * (("tomorrow" in near) + ("after" in near))]
     if days["weekday"]:
-        ahead = (_WEEKDAYS.index(days["weekday"][:3].lower()) - today.weekday()) % 7
+        ahead = (weekday_of(days["weekday"]) - today.weekday()) % 7
         coming = today + _DAY * (ahead or (7 if days["next"] else 0))
         if days["next"] and coming.weekday() > today.weekday():
-            raise _two_dates(coming, coming + 7 * _DAY)
+            raise two_dates(coming, coming + 7 * _DAY)
         return [coming, coming + 7 * _DAY]
-    typed = days["iso"] or days["figures"] or days["named"]
-    numbers = [int(number) for number in re.findall(r"\d+", f"{typed} {days['year']}")]
-    if days["named"]:
-        numbers.insert(1, next(n for n, name in enumerate(_MONTHS, 1) if name in typed.lower()))
-    day, month, *year = reversed(numbers) if days["iso"] else numbers
-    if "/" in typed and month > 12:
-        day, month = month, day
-    elif "/" in typed and 1 <= day <= 12 and month and day != month:
-        raise _two_dates(date(today.year, month, day), date(today.year, day, month))
-    dates = []
-    for candidate in year or range(today.year, today.year + 5):  # far enough for 29 February
-        with suppress(ValueError):
-            dates.append(date(max(1970, min(candidate, today.year + 20)), month, day))
-    if not dates:
-        raise UserError(fixed("There is no such date as {typed}.", typed=code(typed)))
-    return dates
-
-
-def _two_dates(one: date, other: date) -> UserError:
-    one_text, other_text = (f"{day.day} {day:%B}" for day in (one, other))
-    return UserError(fixed("Is that {one} or {other}? Write one of them.", one=one_text, other=other_text))
+    return written_dates(days, range(today.year, today.year + 5))  # far enough for 29 February
 
 
 def _cron_days(repeat: str) -> str:
     if nth := re.search(r"\d+", repeat):
+        if month := month_in(repeat):
+            return f"{int(nth[0])} {month} *"
         if int(nth[0]) > 28:
             raise UserError(fixed("Not every month has that day. Choose one up to the 28th."))
         return f"{int(nth[0])} * *"
-    if named := re.findall(rf"\b{_WEEKDAY}\b", repeat):
+    if named := re.findall(rf"\b{WEEKDAY}\b", repeat):
         return f"* * {','.join(name[:3] for name in named)}"
     return "* * sat,sun" if repeat.startswith("weekend") else "* * mon-fri" if repeat.startswith("week") else "* * *"
 

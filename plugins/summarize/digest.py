@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from datetime import datetime, time, timedelta
+import re
+from datetime import datetime, timedelta
 
 from townhall.plugins.summarize.base import Ctx, plugin
-from townhall.plugins.summarize.span import take_clock, weekday_named
 from townhall.plugins.summarize.summary import messages_since, summary_of
-from townhall.runtime import UserError, fixed
+from townhall.runtime import UserError, fixed, take_schedule
 
-USUAL_TIME = time(9)
+USUAL_TIME = "09:00"
 
 
 @plugin.command("digest daily", moderator=True)
 async def daily(ctx: Ctx, at: str = "") -> str:
     """Post a summary here every day, at 09:00 or the time given."""
-    return await _schedule(ctx, at, "*", timedelta(days=1))
+    return await _schedule(ctx, "day", at, timedelta(days=1))
 
 
 @plugin.command("digest weekly", moderator=True)
 async def weekly(ctx: Ctx, day: str, at: str = "") -> str:
     """Post a summary here every week, on a day such as monday, at 09:00 or the time given."""
-    if (weekday := weekday_named(day)) is None:
-        raise UserError(fixed("Which day? Write one such as `monday`."))
-    return await _schedule(ctx, at, str(weekday + 1), timedelta(weeks=1))
+    day, _, at = re.sub(r"(?i)^(?:on|every) ", "", f"{day} {at}").partition(" ")
+    return await _schedule(ctx, f"week on {day}", at, timedelta(weeks=1))
 
 
 @plugin.command("digest off", moderator=True)
@@ -46,13 +45,13 @@ async def digest(ctx: Ctx, period: timedelta) -> None:
         await ctx.store.set(_key(ctx), {"run": ctx.event_id, "time": messages[-1].time, "message": messages[-1].id})
 
 
-async def _schedule(ctx: Ctx, at: str, weekday: str, period: timedelta) -> str:
-    clock, rest = take_clock(at) if at else (USUAL_TIME, "")
-    if clock is None or rest:
-        raise UserError(fixed("At what time? Write one such as `09:00` or `6pm`."))
+async def _schedule(ctx: Ctx, days: str, at: str, period: timedelta) -> str:
+    words = f"every {days} at {re.sub(r'(?i)^at ', '', at) or USUAL_TIME}"
+    schedule, rest = take_schedule(words, ctx.now, ctx.chat.zone)
+    if rest or not schedule.cron:
+        raise UserError(fixed("Write a day such as `monday` for a weekly digest, and a time such as `09:00` or `6pm`."))
     # A digest is the channel's: it is not charged to the moderator, nor erased with them.
-    cron = f"{clock.minute} {clock.hour} * * {weekday}"
-    job = await ctx.unattended().jobs.schedule(digest, _key(ctx), cron=cron, period=period)
+    job = await ctx.unattended().jobs.schedule(digest, _key(ctx), cron=schedule.cron, period=period)
     due = job.due.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M")
     return fixed("The next digest comes at {time} ({zone}).", time=due, zone=ctx.chat.timezone)
 

@@ -1,6 +1,7 @@
 """What this folder adds to the public API."""
 
 from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
+from townhall.runtime.memory.since import take_past
 from townhall.runtime.memory.words import keywords
 
 __all__ = [
@@ -9,4 +10,5 @@ __all__ = [
     "MemoryFilter",
     "MemoryProvider",
     "keywords",
+    "take_past",
 ]

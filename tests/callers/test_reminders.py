@@ -153,3 +153,15 @@ async def test_on_each_platform(stage):
     stage.runtime.clock.offset += 7201
     await stage.runtime.scheduler.start_due()
     await stage.until(lambda: stage.ever_sent("reminder 1: water the plants"))
+
+
+@pytest.mark.parametrize(("language", "typed"), [("", "Freitag um 9 Uhr Zahnarzt"), ("de", "9:00 am Freitag Zahnarzt")])
+async def test_a_time_in_another_language_is_put_into_english_by_the_cheap_model(chat, language, typed):
+    await chat.start(config={"chat.language": language})
+    await chat.say(chat.ana, "/remind 3000d Tee")
+    assert chat.cheap.requests == []
+    chat.cheap.will_say({"when": "in 1h", "what": "Zahnarzt"})
+    await chat.say(chat.ana, f"/remind {typed}")
+    assert chat.cheap.last_prompt == typed
+    [rung] = await chat.advance(HOUR)
+    assert rung.endswith(": Zahnarzt")

@@ -67,7 +67,7 @@ async def test_what_the_bot_never_saw_is_read_from_history(stage, monkeypatch):
     await stage.ask(1, 2)
     await stage.command(1, 2, "summarize")
     lines = json.loads(stage.prompts("haiku")[-1])["messages"][0]["content"][0]["text"].splitlines()
-    assert len(lines) == 2 and "Lisbon suits me" in lines[0]
+    assert sorted("Lisbon suits me" in line for line in lines) == [False, True]
 
 
 async def test_a_long_reply_is_condensed(stage):

@@ -38,6 +38,18 @@ def links(chat):
         ("since 14:30", Span(ALL, datetime(2027, 3, 30, 14, 30, tzinfo=BERLIN))),
         ("since 2027-03-01", Span(ALL, datetime(2027, 3, 1, tzinfo=BERLIN))),
         ("today", Span(ALL, datetime(2027, 3, 31, tzinfo=BERLIN))),
+        ("since 3 March", Span(ALL, datetime(2027, 3, 3, tzinfo=BERLIN))),
+        ("since Dec 24 at 6pm", Span(ALL, datetime(2026, 12, 24, 18, tzinfo=BERLIN))),
+        ("since 5", Span(ALL, datetime(2027, 3, 31, 5, tzinfo=BERLIN))),
+        ("since 11", Span(ALL, datetime(2027, 3, 30, 23, tzinfo=BERLIN))),
+        ("since last Wednesday", Span(ALL, datetime(2027, 3, 24, tzinfo=BERLIN))),
+        ("this week", Span(ALL, datetime(2027, 3, 29, tzinfo=BERLIN))),
+        ("last night", Span(ALL, datetime(2027, 3, 30, 18, tzinfo=BERLIN))),
+        ("for the last two hours please", Span(ALL, WEDNESDAY - timedelta(hours=2))),
+        ("today 3 options", Span(ALL, datetime(2027, 3, 31, tzinfo=BERLIN), "3 options")),
+        ("this thread", Span()),
+        ("all", Span(ALL)),
+        ("all hands", Span(topic="all hands")),
         ("2fa setup", Span(topic="2fa setup")),
         ("last minute changes", Span(topic="last minute changes")),
     ],
@@ -47,7 +59,10 @@ def test_a_period_is_read_as_people_type_it(line, span):
     assert read_span(period, topic, WEDNESDAY) == span
 
 
-@pytest.mark.parametrize("line", ["0", "-5", "20001", "since", "since whenever", "since 25:00", "0h", "x" * 201])
+@pytest.mark.parametrize(
+    "line",
+    ["0", "-5", "20001", "since", "since whenever", "since 25:00", "since 3/4", "since 2027-05-01", "0h", "x" * 201],
+)
 def test_a_bad_period_is_refused(line):
     with pytest.raises(UserError):
         read_span(line, "", WEDNESDAY)
@@ -170,7 +185,7 @@ async def test_catchup_is_private_and_starts_with_mentions(chat):
 async def test_a_digest_goes_out_once(chat):
     await chat.start()
     assert "Only moderators" in (await chat.say(chat.ana, "/digest daily"))[0]
-    assert "At what time" in (await chat.say(chat.mod, "/digest daily 25:00"))[0]
+    assert "not a time of day" in (await chat.say(chat.mod, "/digest daily 25:00"))[0]
     await chat.say(chat.mod, f"/digest daily {chat.runtime.clock.now() + timedelta(hours=2):%H:%M}")
     await chat.say(chat.ana, "first day")
     [unrun] = await chat.runtime.db.read("SELECT job, due FROM jobs WHERE plugin = 'summarize'")
