@@ -67,11 +67,12 @@ async def channels(db: Database, space: Place, after: str, limit: int) -> list[P
     """A space's channels that have logged messages, by id. It hops along the index, one step for each channel."""
     start, end = f"{space.space_key}/{after}", f"{space.space_key}0"
     rows = await db.read(
-        "WITH RECURSIVE hops (found, step) AS (SELECT CAST(? AS TEXT), 0 UNION ALL "
+        "WITH RECURSIVE hops (found, step) AS ("
+        "SELECT (SELECT min(channel) FROM messages WHERE channel > ? AND channel < ?), 1 UNION ALL "
         "SELECT (SELECT min(channel) FROM messages WHERE channel > found AND channel < ?), step + 1 "
         "FROM hops WHERE found IS NOT NULL AND step < ?) "
-        "SELECT found FROM hops WHERE step > 0 AND found IS NOT NULL ORDER BY step",
-        *(start, end, limit),
+        "SELECT found FROM hops WHERE found IS NOT NULL ORDER BY step",
+        *(start, end, end, limit),
     )
     return [Place.parse(key) for (key,) in rows]
 

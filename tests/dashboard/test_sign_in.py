@@ -62,7 +62,7 @@ async def test_the_database_holds_neither_secret_and_the_cookie_is_guarded(chat,
     assert cookie["httponly"] and cookie["secure"] and cookie["samesite"] == "Lax"
     assert (cookie["path"], answer.headers["Location"]) == ("/hall/dashboard", "/hall/dashboard/")
     await chat.stop()
-    stored = chat.runtime.config.database.read_bytes()
+    stored = chat.runtime.db.path.read_bytes()
     assert not [secret for secret in (cookie.value, unused.rpartition("/")[2]) if secret.encode() in stored]
 
 

@@ -1,0 +1,100 @@
+"""How long the dashboard's pages take on a large database, and how long they keep other queries waiting.
+
+uv run python -m benchmarks.dashboard [--postgres] [--rows 1000000] [--channels 10000]
+"""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.cluster.fixtures import move_to_postgres
+from tests.cluster.server import running_server
+from tests.dashboard.town import DAY, HERE, PAGES, Town, log_messages
+from townhall.bot.testing.chat import Chat
+from townhall.plugins.moderation import cases, reviews
+from townhall.plugins.moderation.evidence import Evidence
+from townhall.runtime.store.database import sql
+
+DAYS, OTHER_SPACES, CASES, REVIEWS = 25, 1000, 10_000, 1000
+NUMBERED = (
+    "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?), "
+    f"spread AS (SELECT n, 'test/other' || (n % {OTHER_SPACES}) AS space FROM numbers) "
+)
+
+
+async def fill(town, rows, channels):
+    """The messages are all in one space. The model calls and runs are newer than its own, and in other spaces."""
+    await town.fill()
+    chat, ctx = town.chat, town.ctx(town.chat.mod)
+    for day in range(DAYS):
+        at, count = chat.runtime.clock.time() - (DAYS - 1 - day) * DAY, rows // DAYS
+        await chat.runtime.db.write(
+            log_messages(count, at, prefix=f"big{day}-", channels=channels),
+            sql(
+                f"{NUMBERED} INSERT INTO ledger (time, space, member, purpose, model, usd) "
+                "SELECT ?, space, '', 'use' || (n % 3), 'scripted/chat', 0.001 FROM spread",
+                *(count, at),
+            ),
+            sql(
+                f"{NUMBERED} INSERT INTO inbox (key, platform, space, place, received, trace, ran) "
+                "SELECT space || '/room/message/' || ? || n, 'test', space, space || '/room', ?, '{}', 1 FROM spread",
+                *(count, f"{day}-", at),
+            ),
+        )
+    await asyncio.gather(*(cases.open_case(ctx, cases.draft(ctx, "note", chat.ana), str(n)) for n in range(CASES)))
+    for number in range(REVIEWS):
+        await reviews.submit(ctx, chat.ana, Evidence(chat.general, f"flagged{number}", "buy now"), ["spam"])
+
+
+async def timed(work):
+    start = time.perf_counter()
+    await work
+    return 1000 * (time.perf_counter() - start)
+
+
+async def load(db, visitor, path):
+    """The page's time, and the longest that another query took meanwhile."""
+    page, longest = asyncio.create_task(timed(visitor.read(path))), 0
+    while not page.done():
+        longest = max(longest, await timed(db.read("SELECT 1")))
+        await asyncio.wait([page], timeout=0.005)
+    return await page, longest
+
+
+async def measure(chat, rows, channels):
+    town = Town(chat)
+    await town.start()
+    try:
+        await fill(town, rows, channels)
+        await chat.runtime.db.write(sql("ANALYZE")) if chat.runtime.db.dialect != "sqlite" else None
+        await town.start()  # so that nothing is remembered
+        owner = await town.stranger()
+        await owner.client.post(await town.link(chat.owner), allow_redirects=False)
+        print(f"{'page':66}{'first ms':>10}{'later ms':>10}{'longest wait ms':>17}")
+        for path in ("/dashboard/", *(HERE + page for page in (*PAGES, "/cases.csv"))):
+            times, waits = zip(*[await load(chat.runtime.db, owner, path) for _ in range(6)], strict=True)
+            print(f"{path:66}{times[0]:10.0f}{statistics.median(times[1:]):10.0f}{max(waits):17.0f}")
+    finally:
+        await town.close()
+        await chat.stop()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="each of messages, model calls and runs")
+    parser.add_argument("--channels", type=int, default=10_000)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        chat = Chat(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        if options.postgres:
+            move_to_postgres(chat, stack.enter_context(running_server()).new_database())
+        asyncio.run(measure(chat, options.rows, options.channels))
+
+
+if __name__ == "__main__":
+    main()
