@@ -32,7 +32,7 @@ _FORMULA_START = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[ "]*[-=+@－＝＋＠])
 
 async def show(visit: Visit) -> web.Response:
     ctx = visit.moderation()
-    count = await ctx.store.space.get("cases", 0)
+    count = await cases.count(ctx)
     top = min(visit.number("from", count), count)
     if member_id := clean(visit.request.query.get("member", "")).strip():
         found = await cases.newest(ctx, Member(visit.space.platform, member_id))
@@ -59,7 +59,7 @@ async def export(visit: Visit) -> web.StreamResponse:
     await response.prepare(visit.request)
     with suppress(ConnectionError):
         await response.write("\N{BYTE ORDER MARK}".encode() + _csv([COLUMNS]))  # by which Excel knows UTF-8
-        for top in range(await ctx.store.space.get("cases", 0), 0, -EXPORTED_AT_ONCE):
+        for top in range(await cases.count(ctx), 0, -EXPORTED_AT_ONCE):
             found = await _down_from(visit, ctx, top, EXPORTED_AT_ONCE)
             await response.write(_csv(_row(visit, case, ctx.now) for case in found))
     return response

@@ -9,7 +9,6 @@ from townhall.bot.dashboard.notices import Notice
 from townhall.bot.dashboard.rendering import plain
 from townhall.bot.dashboard.visit import Visit
 from townhall.plugins.moderation import appeals, cases, incidents, reviews
-from townhall.plugins.moderation.base import Ctx
 from townhall.runtime.plugin.host import CORE
 
 SHOWN = 25
@@ -21,7 +20,7 @@ async def show(visit: Visit) -> web.Response:
     ctx = visit.moderation()
     filed, flagged = await appeals.queue(ctx), await reviews.queue(ctx)
     appealed = [(a, await cases.get(ctx, a.number), (await appeals.card(ctx, a)).buttons) for a in filed[:SHOWN]]
-    reviewed = [(r, await _reports(ctx, r), (await reviews.card(ctx, r)).buttons) for r in flagged[:SHOWN]]
+    reviewed = [(r, await reviews.reports(ctx, r), (await reviews.card(ctx, r)).buttons) for r in flagged[:SHOWN]]
     evidence = [case.evidence for _, case, _ in appealed] + [review.evidence for review in flagged[:SHOWN]]
     await visit.sight.look_at(shown.place for shown in evidence if shown)
     raid = await incidents.card(ctx, incident) if (incident := await incidents.newest(ctx)) else None
@@ -43,7 +42,3 @@ async def press(visit: Visit) -> web.Response:
     await ctx.jobs.schedule(press_on_dashboard, ctx.event_id, at=ctx.now, data=data, mailbox=mailbox.key)
     await mailbox.wait(PATIENCE_SECONDS, Notice("Still working on it. Reload the page to see how it went."))
     return visit.same_page()
-
-
-async def _reports(ctx: Ctx, review: reviews.Review) -> list[list[str]]:
-    return list((await ctx.store.space.items(f"report/{review.id}/")).values())

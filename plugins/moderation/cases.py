@@ -99,6 +99,11 @@ async def get(ctx: Ctx, number: int) -> Case:
     raise UserError(fixed("There is no case {number}.", number=number))
 
 
+async def count(ctx: Ctx) -> int:
+    """How many numbers this space has given out."""
+    return int(await ctx.store.space.get("cases", 0))
+
+
 async def newest(ctx: Ctx, member: Member | None = None, limit: int = 200) -> list[Case]:
     """This space's cases, or one member's, newest first."""
     if member:

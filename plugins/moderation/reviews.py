@@ -73,6 +73,11 @@ async def queue(ctx: Ctx) -> list[Review]:
     return sorted((load(Review, stored) for stored in found.values()), key=lambda review: review.time)
 
 
+async def reports(ctx: Ctx, review: Review) -> list[list[str]]:
+    """Each reporter's name and reason."""
+    return list((await ctx.store.space.items(f"report/{review.id}/")).values())
+
+
 async def drop(ctx: Ctx, message_key: str) -> None:
     """Take a message out of the queue, as something else now covers it."""
     async with turn(ctx, review_id := tags.digest(message_key)):
@@ -114,11 +119,11 @@ async def card(ctx: Ctx, review: Review) -> Outgoing:
     ]
     if review.evidence:
         lines.append(await evidence.show(ctx, review.evidence))
-    reports = list((await ctx.store.space.items(f"report/{review.id}/")).values())
-    for name, reason in reports[:REPORTS_SHOWN]:
+    reported = await reports(ctx, review)
+    for name, reason in reported[:REPORTS_SHOWN]:
         lines.append(fixed("Reported by {name}. {reason}", name=code(name), reason=code(reason) if reason else ""))
-    if len(reports) > REPORTS_SHOWN:
-        lines.append(fixed("{count} members reported this.", count=len(reports)))
+    if len(reported) > REPORTS_SHOWN:
+        lines.append(fixed("{count} members reported this.", count=len(reported)))
     space = await tags.of_space(ctx)
     buttons = (
         rule_on.labelled(label, space=space, review=review.id, verdict=verdict)
