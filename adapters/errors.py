@@ -23,8 +23,8 @@ class Denied(Refused):
         return any(code in self.code for code in codes)
 
 
-class BadToken(Refused):
-    """The token is wrong, or was revoked."""
+class BadToken(RetryLater):
+    """The token is wrong, or was revoked. What was to be sent waits in the outbox for a new one."""
 
 
 @contextmanager

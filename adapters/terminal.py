@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 
-from townhall.adapters.markdown import PLAIN, Markup, Style, render
+from townhall.adapters.markdown import Markup, Style, render
 from townhall.runtime.adapter import Adapter, Host, Part, Rendered
 from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
 from townhall.runtime.outgoing import Button, File
@@ -19,7 +19,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # they could rewrite th
 _CODES = {"bold": (1, 22), "mention": (1, 22), "italic": (3, 23), "strike": (9, 29), "code": (36, 39), "pre": (36, 39)}
 
 
-class _Ansi(Markup):
+class _Plain(Markup):
+    def escape(self, text: str, within: Sequence[Style]) -> str:
+        return _CONTROL.sub("", text)  # only now, since parsing can decode them
+
+
+class _Ansi(_Plain):
     def wrap(self, style: Style, inner: str, within: Sequence[Style]) -> str:
         if style.kind == "quote":
             return "\n".join(f"│ {line}" for line in inner.split("\n"))
@@ -40,7 +45,7 @@ class TerminalAdapter(Adapter):
         self.abilities = frozenset({"ephemeral", "files", "edit"} if is_live else {"ephemeral", "files"})
         self.place, self.operator = Place(self.platform, "", "chat"), Member(self.platform, "operator")
         self.offered_buttons = asyncio.Event()
-        self._markup = _Ansi() if is_live else PLAIN
+        self._markup = _Ansi() if is_live else _Plain()
         self._buttons: dict[str, Button] = {}
         self._last = ("", "")  # the id and text of the message at the bottom of the screen
 
@@ -58,7 +63,7 @@ class TerminalAdapter(Adapter):
         self.ready.set()
 
     def render(self, markdown: str) -> list[Rendered]:
-        return render(_CONTROL.sub("", markdown), self._markup)
+        return render(markdown, self._markup)
 
     async def send(self, part: Part) -> str:
         self._show(part.nonce, part, part.body.text)

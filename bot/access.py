@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import secrets
-from contextlib import suppress
 
 from townhall.bot.approvals import Approvals, guests_entry, member_entry, space_entry
-from townhall.runtime.adapter import PlatformError
+from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
 from townhall.runtime.i18n import fixed
 from townhall.runtime.outgoing import Outgoing
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 DAY = 86400
 MEMBERSHIP_SECONDS = 300
 MOST_SPACES_ASKED = 20
+ASK_SECONDS = 2  # Slack wants its acknowledgement in three
 
 
 class Access:
@@ -50,7 +51,12 @@ class Access:
         if event.author and event.author.is_guest and not await self._welcomes_guests(event.place):
             self._refuse(event, event.place.channel_key, fixed("I don't serve guests or shared channels here yet."))
             return False
-        return not event.place.is_dm or event.author is None or await self._admits_dm(event, event.author)
+        if not event.place.is_dm:
+            return True
+        if event.author is None:  # a deletion, which matters only where something was let in
+            db = self._runtime.db
+            return bool(await messages.newest(db, event.place, after=None, author=None, whole_space=False, limit=1))
+        return await self._admits_dm(event, event.author)
 
     async def _claim(self, message: Message) -> None:
         self.claim_code = None
@@ -70,35 +76,51 @@ class Access:
         policy = self._rules.dms
         if policy == "open" or (policy != "off" and await self._approvals.has(member_entry(member))):
             return True
-        if policy == "members" and await self._is_a_member(member):
+        is_a_member = policy == "members" and await self._is_a_member(member)
+        # Someone who was removed from a space is no member, and must still be able to appeal or erase their data.
+        if is_a_member or (policy != "off" and _is_for_former_members(event)):
             return True
+        if is_a_member is None:
+            notice = fixed("I couldn't check whether you are a member of my communities. Please try again in a minute.")
+            self._refuse(event, f"unsure/{member.key}", notice)
+            return False
         notice = fixed("I only take direct messages from members of the communities that I serve.")
-        if policy == "off":
+        if self.claim_code:
+            notice = fixed("I have no owner yet. If you run me, send me the code that I printed when I started.")
+        elif policy == "off":
             notice = fixed("I don't take direct messages.")
         elif policy == "pairing" and not self._told.wait(member.key):
             approve = self._command(event.place, f"approve {await self._approvals.start_pairing(member)}")
             notice = fixed("To talk to me, ask my owner to send me {approve} within an hour.", approve=approve)
-        # Someone who was removed from a space is no member, and must still be able to appeal or erase their data.
-        if policy != "off" and _is_for_former_members(event):
-            return True
         self._refuse(event, member.key, notice)
         return False
 
-    async def _is_a_member(self, member: Member) -> bool:
+    async def _is_a_member(self, member: Member) -> bool | None:
+        """None if the platform does not tell. Other chats' events wait behind this, so it has a deadline."""
         if self._members.wait(member.key) or self._strangers.wait(member.key):
             return bool(self._members.wait(member.key))
         keys = await messages.spaces_of(self._runtime.db, member)
         spoken_in = [Place(member.platform, space_id, "") for key in keys if (space_id := key.split("/")[1])]
         spaces = list(dict.fromkeys([*spoken_in, *await self._approvals.spaces(member.platform)]))
-        for space in spaces[:MOST_SPACES_ASKED]:
-            with suppress(PlatformError):
-                if await self.serves(space) and await self._runtime.adapters[member.platform].standing(
-                    space, member.id
-                ):
-                    self._members.use(member.key)
-                    return True
+        served = [space for space in spaces[:MOST_SPACES_ASKED] if await self.serves(space)]
+        answers = dict(zip(served, await asyncio.gather(*(self._is_in(s, member) for s in served)), strict=True))
+        unsure = [space for space, answer in answers.items() if answer is None]
+        if any(answers.values()):
+            self._members.use(member.key)
+            return True
+        if unsure:  # then having spoken there must do
+            return any(space in spoken_in for space in unsure) or None
         self._strangers.use(member.key)
         return False
+
+    async def _is_in(self, space: Place, member: Member) -> bool | None:
+        try:
+            async with asyncio.timeout(ASK_SECONDS):
+                return await self._runtime.adapters[member.platform].standing(space, member.id) is not None
+        except Refused:  # the bot itself is no longer there
+            return False
+        except (PlatformError, TimeoutError):
+            return None
 
     def _refuse(self, event: Event, audience: str, notice: Fixed) -> None:
         """Say so once. A native command is left hanging without an answer, so it gets a private one each time."""

@@ -47,13 +47,14 @@ class Intake:
     def state(self, platform: str) -> Store:
         return self._runtime.store(f"adapter.{platform}", NOWHERE)
 
-    async def accept(self, *events: Event) -> None:
+    async def accept(self, *events: Event) -> bool:
         runtime = self._runtime
         admitted = [event for event in map(self._as_meant, events) if await self._admits(event)]
         now = runtime.clock.time()
         for received in await asyncio.gather(*(inbox.accept(runtime.db, event, now) for event in admitted)):
             if received:
                 self._route(received)
+        return bool(admitted)
 
     async def recover(self) -> None:
         """Take up what an earlier process left. What has been through two crashes is tried first, and alone."""

@@ -123,8 +123,8 @@ class Host(Protocol):
     def state(self, platform: str) -> Store:
         """The adapter's own storage, for cursors and the like."""
 
-    async def accept(self, *events: Event) -> None:
-        """Commit events. Only once this returns may the platform be told that we have them."""
+    async def accept(self, *events: Event) -> bool:
+        """Commit events, and tell if any was let in. Only then may the platform be told that we have them."""
 
 
 class Adapter(ABC):

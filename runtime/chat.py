@@ -123,6 +123,8 @@ class Message:
     """Addresses behind link labels and buttons."""
     is_forward: bool = False
     has_buttons: bool = False
+    is_pinned: bool = False
+    """Only a platform's history tells this."""
     kind: Literal["message"] = "message"
 
     def __post_init__(self) -> None:

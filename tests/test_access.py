@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from townhall.runtime import Member
+from townhall.runtime.adapter import RetryLater
 
 SHUT = {"access.spaces": None, "access.dms": None}
 
@@ -75,6 +76,7 @@ async def test_guests_are_let_in_channel_by_channel(chat):
 async def test_the_consoles_code_makes_one_owner(chat, caplog):
     await chat.start(config=SHUT | {"owners": None})
     claim = re.search(r"in a DM: (\w+)", caplog.text)[1]
+    assert "no owner yet" in (await chat.say(chat.ana, "/start", chat.dm(chat.ana)))[0]
     [welcome] = await chat.say(chat.ana, f" {claim.upper()} ", chat.dm(chat.ana))
     await chat.say(chat.bo, claim, chat.dm(chat.bo))
     assert "You are now my owner" in welcome
@@ -94,3 +96,18 @@ async def test_a_grant_gives_a_right_until_it_is_revoked(chat, holder):
     ]
     await chat.say(chat.mod, f"/revoke {holder} admin")
     assert await chat.say(helper, "/config set trigger always") == ["Only this space's admins can use /config set."]
+
+
+async def test_a_platform_that_cannot_tell_makes_no_member_a_stranger(chat):
+    async def down(place, member_id):
+        raise RetryLater("no connection")
+
+    await chat.start(config=SHUT)
+    await chat.say(chat.owner, "/approve")
+    await chat.say(chat.ana, "hello all")
+    standing, chat.platform.standing = chat.platform.standing, down
+    assert await chat.say(chat.ana, "hello", chat.dm(chat.ana)) == ["OK."]
+    [notice] = await chat.say(chat.bo, "hello", chat.dm(chat.bo))
+    assert "try again" in notice
+    chat.platform.standing = standing
+    assert await chat.say(chat.bo, "hello", chat.dm(chat.bo)) == ["OK."]

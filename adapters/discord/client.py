@@ -14,7 +14,7 @@ import discord
 
 from townhall.adapters.cache import Cache
 from townhall.adapters.cursor import Cursor
-from townhall.adapters.discord import identifies
+from townhall.adapters.discord import identifies, requests
 from townhall.adapters.discord.commands import completions, invocation
 from townhall.adapters.discord.errors import translated
 from townhall.adapters.discord.events import PLATFORM, as_command, person, place_of, read_message
@@ -27,6 +27,7 @@ from townhall.runtime.windows import Windows
 log = logging.getLogger(__name__)
 
 INTERACTION_SECONDS = 14 * 60
+DEFER_SECONDS = 5  # Discord itself waits for three
 ECHO_SECONDS = 2
 OWN_BAN_MEMORY = timedelta(seconds=30)
 DM_MEMORY, MOST_DMS = timedelta(days=7), 500
@@ -47,6 +48,7 @@ class Client(discord.Client):
             member_cache_flags=discord.MemberCacheFlags.none(),
             chunk_guilds_at_startup=False,
         )
+        requests.guard(self.http)
         self.interactions: dict[str, Deferred] = {}
         self._departures, self._noted_dms = Windows(1, ECHO_SECONDS), Windows(1, 86400)
         self._channels = Cache()
@@ -102,9 +104,9 @@ class Client(discord.Client):
                 return
             place = await self._place_of(raw)
             if message := read_message(raw, place, self.bot_id):
-                await self.host.accept(as_command(raw, message, self.bot_id))
-                if place.is_dm and self._noted_dms.take(place.channel):
-                    await self.state.set(f"dm/{place.channel}", raw.channel.id, ttl=DM_MEMORY)
+                is_admitted = await self.host.accept(as_command(raw, message, self.bot_id))
+                if is_admitted and place.is_dm and self._noted_dms.take(place.channel):
+                    await self.state.set(f"dm/{place.channel}", raw.channel.id, ttl=DM_MEMORY, about=message.author)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         raw = event.message
@@ -165,7 +167,8 @@ class Client(discord.Client):
         """The token to answer by. If this comes too late there is none, and the answer is an ordinary message."""
         try:
             with translated():
-                await interaction.response.defer(ephemeral=not thinks_in_public)
+                async with asyncio.timeout(DEFER_SECONDS):
+                    await interaction.response.defer(ephemeral=not thinks_in_public)
         except PlatformError as error:
             log.warning("Could not acknowledge an interaction: %s", error)
             return ""

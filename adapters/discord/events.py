@@ -12,6 +12,7 @@ from townhall.runtime.chat import Attachment, CommandCall, Member, Message, Plac
 
 PLATFORM = "discord"
 _SAID = (discord.MessageType.default, discord.MessageType.reply)
+_UNKNOWN = {"@": "@someone", "@&": "@role", "#": "#channel"}
 
 
 def person(user: discord.abc.User) -> Member:
@@ -30,11 +31,9 @@ def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | N
     parent = raw.reference and raw.reference.resolved
     quote = None
     if isinstance(parent, discord.Message):
-        quote = Quote(str(parent.id), person(parent.author), parent.content, _attachments(parent))
+        quote = Quote(str(parent.id), person(parent.author), _readable(parent, parent.content), _attachments(parent))
     calls = _calls(raw, bot_id)
-    content = re.sub(rf"\A(?:{calls})[,:]?\s+", "", raw.content)
-    names = {str(user.id): user.display_name for user in raw.mentions}
-    content = re.sub(r"<@!?(\d+)>", lambda found: f"@{names.get(found[1], 'someone')}", content)
+    content = _readable(raw, re.sub(rf"\A(?:{calls})[,:]?\s+", "", raw.content))
     files = _attachments(raw)
     text = "\n".join(filter(None, (content, *_other_text(raw))))
     if not (text or files):  # as all are that do not address the bot, without the Message Content intent
@@ -51,6 +50,7 @@ def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | N
         mentions=tuple(person(user) for user in raw.mentions if user.id != bot_id),
         attachments=files,
         is_forward=bool(raw.message_snapshots),
+        is_pinned=raw.pinned,
     )
 
 
@@ -69,6 +69,22 @@ def _calls(raw: discord.Message, bot_id: int) -> str:
     """A pattern for mentions of the bot. Its role has its name, and members often pick that by mistake."""
     role = raw.guild and raw.guild.self_role
     return f"<@!?{bot_id}>" + (f"|<@&{role.id}>" if role else "")
+
+
+def _readable(raw: discord.Message, text: str) -> str:
+    """With names in place of the ids of members, roles, channels and emoji."""
+    if "<" not in text:
+        return text
+    names = {f"@{user.id}": f"@{user.display_name}" for user in raw.mentions}
+    names |= {f"@&{role.id}": f"@{role.name}" for role in raw.role_mentions}
+    names |= {f"#{channel.id}": f"#{channel.name}" for channel in raw.channel_mentions if _is_open(channel)}
+    text = re.sub(r"<a?(:\w+:)\d+>", r"\1", text)
+    return re.sub(r"<(@&|@|#)!?(\d+)>", lambda tag: names.get(tag[1] + tag[2], _UNKNOWN[tag[1]]), text)
+
+
+def _is_open(channel: Any) -> bool:
+    """The name of a hidden channel is hidden too."""
+    return not isinstance(channel, discord.Thread) and channel.permissions_for(channel.guild.default_role).view_channel
 
 
 def _attachments(raw: discord.Message) -> tuple[Attachment, ...]:

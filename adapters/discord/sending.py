@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import io
 import time
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from townhall.adapters.discord.errors import (
     NO_ACCESS,
     NO_MESSAGE,
     NO_PERMISSION,
+    NO_REPLIES,
     NO_WEBHOOK,
     translated,
 )
+from townhall.adapters.discord.requests import seconds_for
 from townhall.adapters.errors import tolerating
 from townhall.runtime.adapter import Part
 
@@ -38,24 +41,30 @@ class Deferred:
 
 async def answer(deferred: Deferred, part: Part) -> str | None:
     """None if the interaction can no longer be answered."""
+    interaction, seconds = deferred.interaction, seconds_for(part.files)  # these requests have no deadline of their own
     with tolerating(NO_WEBHOOK, EXPIRED):
         if deferred.thinks_in_public and part.only_for:
             with tolerating(NO_MESSAGE), translated():
-                await deferred.interaction.delete_original_response()
+                await asyncio.wait_for(interaction.delete_original_response(), seconds)
         with translated():
-            sent = await deferred.interaction.followup.send(**_new(part), ephemeral=bool(part.only_for), wait=True)
+            following = interaction.followup.send(**_new(part), ephemeral=bool(part.only_for), wait=True)
+            sent = await asyncio.wait_for(following, seconds)
         deferred.thinks_in_public = False
         return "" if sent.flags.ephemeral else str(sent.id)
     return None
 
 
 async def post(channel: discord.PartialMessageable, part: Part, reply_to: str) -> str:
-    content = _new(part)
+    async def send(**how: Any) -> str:
+        with tolerating(NO_MESSAGE), translated():  # the nonce named an earlier try, which someone has deleted
+            return str((await channel.send(**_new(part), **how, nonce=part.nonce)).id)
+        return ""
+
     if reply_to.isdecimal():
-        content["reference"] = channel.get_partial_message(int(reply_to)).to_reference(fail_if_not_exists=False)
-    with tolerating(NO_MESSAGE), translated():  # the nonce named an earlier try, which someone has deleted
-        return str((await channel.send(**content, nonce=part.nonce)).id)
-    return ""
+        with tolerating(NO_REPLIES):
+            parent = channel.get_partial_message(int(reply_to))
+            return await send(reference=parent.to_reference(fail_if_not_exists=False))
+    return await send()
 
 
 async def find(channel: discord.PartialMessageable, bot_id: int, part: Part) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from urllib.parse import quote
 
 from townhall.adapters.cursor import Cursor
-from townhall.adapters.errors import tolerating
+from townhall.adapters.errors import BadToken, tolerating
 from townhall.adapters.markdown import render
 from townhall.adapters.slack import diagnosis
 from townhall.adapters.slack.api import Api, Json
@@ -133,14 +133,12 @@ class SlackAdapter(Adapter):
             raise Unsupported("Slack lets no app mute, ban, lock or slow; a workspace admin must do it by hand")
         if self._admin is None:
             raise Unsupported("on Slack I can delete messages and remove people only with SLACK_ADMIN_TOKEN set")
-        if isinstance(action, Kick):
-            if not (await self._api.channel(place.channel)):
-                raise Refused("I can remove someone only from a channel that I am in")
-            with tolerating("not_in_channel"):
-                await self._admin.call("conversations_kick", channel=place.channel, user=action.member.id)
-        else:
-            for message_id in action.message_ids:
-                await _delete(self._admin, place, message_id)
+        if isinstance(action, Kick) and not await self._api.channel(place.channel):
+            raise Refused("I can remove someone only from a channel that I am in")
+        try:
+            await _act_as_admin(self._admin, place, action)
+        except BadToken as error:  # the bot itself runs on, so its moderators can be told
+            raise Refused(str(error)) from None
 
     async def standing(self, place: Place, member_id: str) -> Standing | None:
         """Slack also tells of people in other organizations, and of their being admins there."""
@@ -154,7 +152,7 @@ class SlackAdapter(Adapter):
         return await self._reader.member(member_id) if await self._api.user(member_id) else None
 
     async def direct(self, member_id: str) -> Place:
-        return self._reader.place((await self._api.call("conversations_open", users=member_id))["channel"]["id"])
+        return await self._reader.direct(member_id)
 
     async def describe(self, place: Place) -> PlaceInfo:
         info = await self._api.channel(place.channel) if place.channel else {}
@@ -178,8 +176,17 @@ async def _authenticate(api: Api, method: str, **arguments: str) -> Json:
     api.is_refused = False
     try:
         return dict((await api.call(method, **arguments)).data)
-    except Refused:
+    except (BadToken, Refused):
         raise SetupError(str(diagnosis.bad_token(api))) from None
+
+
+async def _act_as_admin(admin: Api, place: Place, action: Delete | Kick) -> None:
+    if isinstance(action, Kick):
+        with tolerating("not_in_channel"):
+            await admin.call("conversations_kick", channel=place.channel, user=action.member.id)
+    else:
+        for message_id in action.message_ids:
+            await _delete(admin, place, message_id)
 
 
 async def _delete(api: Api, place: Place, message_id: str) -> None:

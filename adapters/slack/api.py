@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,12 @@ from slack_sdk.web.async_client import AsyncWebClient
 from townhall.adapters.cache import Cache
 from townhall.adapters.errors import NETWORK_ERRORS, BadToken, Denied, from_network, tolerating
 from townhall.adapters.files import fetch
-from townhall.runtime.adapter import PlatformError, RetryLater, Unconfirmed
+from townhall.runtime.adapter import PlatformError, Refused, RetryLater, Unconfirmed
 
 Json = dict[str, Any]
 
 PAGE = 200
+ANSWER_SECONDS = 30
 NOT_THERE = ("not_in_channel", "channel_not_found")
 _FILE_HOST = "https://files.slack.com"
 _UNSURE = {"internal_error", "fatal_error", "request_timeout", "service_unavailable"}
@@ -44,7 +46,7 @@ class Api:
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30, sock_connect=10))
+        return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=ANSWER_SECONDS, sock_connect=10))
 
     @cached_property
     def client(self) -> AsyncWebClient:
@@ -60,8 +62,9 @@ class Api:
             return await getattr(self.client, method)(**arguments)
         except SlackApiError as error:
             raise self._ours(error.response) from None
-        except SlackRequestError:
-            raise RetryLater("an upload failed") from None
+        except SlackRequestError as error:  # from an upload; only its text has the status
+            is_final = re.search(r"status: 4(?!08|29)", str(error))
+            raise (Refused if is_final else RetryLater)("Slack did not take the upload") from None
         except NETWORK_ERRORS as error:
             raise from_network(error) from None
 

@@ -39,6 +39,10 @@ class Reader:
     def place(self, channel: str, thread: str = "") -> Place:
         return Place(PLATFORM, "" if channel.startswith("D") else self.team, channel, thread)
 
+    async def direct(self, user_id: str) -> Place:
+        opened = await self._cache.get(user_id, lambda: self._api.call("conversations_open", users=user_id))
+        return self.place(opened["channel"]["id"])
+
     def is_ours(self, user: Json) -> bool:
         return self.team in (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
 
@@ -52,6 +56,8 @@ class Reader:
     async def event(self, body: Json) -> Event | None:
         """Joining a channel is no `Join`: old hands do that too."""
         raw, event_id = body["event"], body["event_id"]
+        if body.get("is_ext_shared_channel") and "channel" in raw and not await self._is_shared(raw["channel"]):
+            await self._api.channel(raw["channel"], fresh=True)  # it has been shared since it was looked up
         match raw["type"]:
             case "message" | "app_mention":
                 return await self._message_event(raw)
@@ -67,7 +73,10 @@ class Reader:
     async def command(self, body: Json) -> CommandCall:
         author = await self.member(body["user_id"], body["channel_id"])
         line = _command_line(body.get("text", "")).strip().removeprefix("/") or "help"
-        return CommandCall(self.place(body["channel_id"]), body["trigger_id"], author, line, token=body["response_url"])
+        place = self.place(body["channel_id"])
+        if place.is_dm:  # it may be one between two people, which is no place of ours
+            place = await self.direct(author.id)
+        return CommandCall(place, body["trigger_id"], author, line, token=body["response_url"])
 
     async def press(self, body: Json) -> ButtonPress:
         container = body["container"]
@@ -121,6 +130,7 @@ class Reader:
                 html.unescape(to) for to, label in _TAG.findall(text) if label and to.startswith("http")
             ),
             is_forward=bool(shared),
+            is_pinned=bool(raw.get("pinned_to")),
         )
 
     async def _is_shared(self, channel: str) -> bool:

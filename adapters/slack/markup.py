@@ -10,6 +10,7 @@ from townhall.adapters.markdown import Markup, Run, Style, around_words, utf16_l
 
 ZERO_WIDTH = "\u200b"
 MOST_BYTES = 4000  # of an edit
+_ADDRESS = re.compile(r"""(https?://(?:[^\s<>|`()]|\([^\s<>|`()]*\))+(?<![.,;:!?"'\]]))""")
 _MARKS = {"bold": "*", "italic": "_", "strike": "~"}
 
 
@@ -17,8 +18,11 @@ class SlackMarkup(Markup):
     limit = 3000  # of a section block
 
     def escape(self, text: str, within: Sequence[Style]) -> str:
-        # mrkdwn has no escapes, so only an unseen character can keep backticks from closing a block.
-        return re.sub("`(?=`)", f"`{ZERO_WIDTH}", html.escape(text, quote=False))
+        if any(style.kind in ("code", "pre", "link", "mention") for style in within):
+            return _literal(text)
+        # In `verbatim` text, an address is a link only between brackets.
+        pieces = _ADDRESS.split(text)
+        return "".join(f"<{_literal(piece)}>" if n % 2 else _literal(piece) for n, piece in enumerate(pieces))
 
     def wrap(self, style: Style, inner: str, within: Sequence[Style]) -> str:
         match style.kind:
@@ -37,3 +41,8 @@ class SlackMarkup(Markup):
 
     def size(self, text: str, runs: Sequence[Run]) -> float:
         return max(utf16_length(text), len(text.encode(errors="replace")) * self.limit / MOST_BYTES)
+
+
+def _literal(text: str) -> str:
+    """mrkdwn has no escapes, so only an unseen character can keep backticks from closing a block."""
+    return re.sub("`(?=`)", f"`{ZERO_WIDTH}", html.escape(text, quote=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from datetime import timedelta
 from typing import Any
 
@@ -16,6 +17,8 @@ from townhall.adapters.telegram.transport import AiohttpRequest
 from townhall.runtime.adapter import PlatformError, Refused, RetryLater, Unconfirmed
 
 Json = dict[str, Any]
+
+os.environ.setdefault("PTB_TIMEDELTA", "1")  # the SDK's only switch for its next way of giving times; else it warns
 
 _NEVER_THERE = ("user not found", "member not found", "_id_invalid", "invalid user_id")
 _NO_RIGHT = "I lack the admin right for that in this group"
@@ -73,8 +76,8 @@ def _ours(error: errors.TelegramError) -> PlatformError:
     said = error.message.casefold()
     match error:
         case errors.RetryAfter():
-            wait = error._retry_after  # the public property warns of a coming change of type
-            return RetryLater("rate limit", wait / timedelta(seconds=1))
+            wait = error.retry_after
+            return RetryLater("rate limit", wait.total_seconds() if isinstance(wait, timedelta) else wait)
         case errors.InvalidToken():
             return BadToken("Telegram does not accept the bot's token")
         case errors.Conflict():
@@ -85,7 +88,7 @@ def _ours(error: errors.TelegramError) -> PlatformError:
             return from_network(error.__cause__)
         case _ if "too large" in said:
             return Refused("the file is too large for Telegram")
-        case _ if "gateway" in said or "invalid server response" in said:
+        case _ if "gateway timeout" in said or "invalid server response" in said:
             return Unconfirmed("no proper answer")
-        case _:
-            return RetryLater(error.message)
+        case _:  # such as the 502s of an outage, which a reply must outlast
+            return RetryLater(error.message.partition(". ")[0])

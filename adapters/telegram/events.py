@@ -65,7 +65,7 @@ class Reader:
         text, attachments = _text(raw), _attachments(raw)
         if not (text or attachments or raw.keys() & _WORDLESS):
             return None
-        quote, entities = self._quote(raw), raw.get("entities") or raw.get("caption_entities") or ()
+        quote, entities = self._quote(raw), _entities(raw)
         named = tuple(person(entity["user"]) for entity in entities if entity["type"] == "text_mention")
         handles = (Member(PLATFORM, "", handle, handle) for handle in re.findall(r"(?<![\w/])@(\w{4,32})", text))
         return Message(
@@ -85,7 +85,7 @@ class Reader:
         )
 
     def _as_command(self, raw: Json, message: Message) -> Message | CommandCall:
-        command = _COMMAND.match(raw.get("text", ""))
+        command = _COMMAND.match(_typed(raw))
         if not command or message.is_forward or (command[2] or self._bot_name).casefold() != self._bot_name:
             return message
         line = command[1] + _with_mention_ids(raw)[command.end() :]
@@ -134,9 +134,17 @@ def _topic(raw: Json) -> int | None:
     return raw.get("message_thread_id") if raw.get("is_topic_message") else None
 
 
+def _typed(raw: Json) -> str:
+    return str(raw.get("text") or raw.get("caption", ""))
+
+
+def _entities(raw: Json) -> list[Json]:
+    return list(raw.get("entities") or raw.get("caption_entities", ()))
+
+
 def _text(raw: Json) -> str:
     other = _strings([raw.get(field) for field in _OTHER_CONTENT], _TEXT_FIELDS)
-    return "\n".join(filter(None, (raw.get("text"), raw.get("caption"), raw.get("sticker", {}).get("emoji"), *other)))
+    return "\n".join(filter(None, (_typed(raw), raw.get("sticker", {}).get("emoji"), *other)))
 
 
 def _strings(node: Any, fields: set[str], wanted: bool = False) -> Iterator[str]:
@@ -168,8 +176,8 @@ def _attachments(raw: Json) -> tuple[Attachment, ...]:
 
 def _with_mention_ids(raw: Json) -> str:
     """The text, with <@id> for each mention of someone who has no @name. Offsets are in UTF-16 units."""
-    units: bytes = raw["text"].encode("utf-16-le", "replace")
-    for entity in reversed(raw.get("entities", ())):
+    units: bytes = _typed(raw).encode("utf-16-le", "replace")
+    for entity in reversed(_entities(raw)):
         if entity["type"] == "text_mention":
             start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
             units = units[:start] + f"<@{entity['user']['id']}>".encode("utf-16-le") + units[end:]

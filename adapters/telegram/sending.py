@@ -16,6 +16,7 @@ from townhall.runtime.outgoing import File
 
 LONGEST_CAPTION = 1024
 BUTTONS_IN_A_ROW = 3
+UPLOAD_SECONDS = 180
 # A preview would make Telegram fetch whatever address a model was talked into writing.
 _NO_PREVIEW = {"link_preview_options": {"is_disabled": True}}
 _PHOTOS = ("image/jpeg", "image/png", "image/webp")
@@ -56,7 +57,7 @@ class Sender:
     async def _send_file(self, file: File, caption: Part | None, where: Json) -> Any:
         async def send_as(kind: str) -> Any:
             method = f"send{kind.capitalize()}"
-            parameters: Json = {**where, kind: InputFile(file.data, file.name)}
+            parameters: Json = {**where, kind: InputFile(file.data, file.name), "read_timeout": UPLOAD_SECONDS}
             if caption:
                 return await self._write(method, "caption", caption, parameters)
             return await self._api.call(method, **parameters)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from townhall.runtime.adapter import Adapter, Part, Refused, RetryLater, Unconfirmed
 from townhall.runtime.delivery.pacing import Pacer
+from townhall.runtime.i18n import fixed
+from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.context import Origin
 from townhall.runtime.store import outbox as table
 from townhall.runtime.store.outbox import Item
@@ -67,7 +69,7 @@ class Courier:
         runtime, part = self._runtime, item.part
         message_id = error = None
         try:
-            message_id = await self._persist(runtime.adapters[part.place.platform], item)
+            message_id = await self._persist_or_drop_files(runtime.adapters[part.place.platform], item)
         except Exception as failure:
             error = str(failure)
             log.warning("Could not %s in %s: %s", item.verb, part.place.key, error, exc_info=_is_a_bug(failure))
@@ -80,6 +82,19 @@ class Courier:
         if item.verb == "send" and runtime.plugins.hooks("message_sent", origin := Origin(part.place)):
             event = MessageSent(part.body.plain, message_id or "", error)
             runtime.tasks.spawn(runtime.plugins.fire("message_sent", origin, event))
+
+    async def _persist_or_drop_files(self, adapter: Adapter, item: Item) -> str:
+        """A file that the platform refuses does not take the text with it."""
+        try:
+            return await self._persist(adapter, item)
+        except Refused as refusal:
+            if item.verb != "send" or not (part := item.part).files:
+                raise
+            message_id = await self._persist(adapter, Item(replace(part, files=())))
+            self._runtime.speak_for(part.place)
+            notice = Outgoing(fixed("I couldn't attach a file: {why}", why=refusal))
+            self._runtime.outbox.post_unstored(part.place, notice, token=part.token, only_for=part.only_for)
+            return message_id
 
     async def _persist(self, adapter: Adapter, item: Item) -> str:
         await adapter.ready.wait()

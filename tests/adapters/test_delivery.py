@@ -1,5 +1,6 @@
 """Nothing is lost or doubled when requests fail, connections die and the bot is down."""
 
+import asyncio
 import logging
 import time
 
@@ -8,13 +9,15 @@ import pytest
 from tests.loopback.discord_gateway import MEMBERS
 from tests.loopback.stage import open_stage
 from townhall.adapters import cursor
-from townhall.adapters.discord import identifies
+from townhall.adapters.discord import identifies, requests
 from townhall.adapters.slack import adapter as slack
+from townhall.adapters.slack import api as slack_api
 from townhall.adapters.telegram import adapter as telegram
 from townhall.adapters.telegram import transport
 from townhall.bot import app
-from townhall.runtime import Message, Outgoing, Plugin
+from townhall.runtime import File, Message, Outgoing, Plugin
 from townhall.runtime.adapter import Part, Rendered, RetryLater
+from townhall.runtime.delivery import courier
 from townhall.runtime.store import inbox
 
 
@@ -22,6 +25,7 @@ from townhall.runtime.store import inbox
 def short_waits(monkeypatch):
     monkeypatch.setattr(cursor, "FIRST_BACK_OFF", 0.01)
     monkeypatch.setattr(app, "LONGEST_BACK_OFF", 0.1)
+    monkeypatch.setattr(courier, "LONGEST_BACK_OFF", 0.02)
 
 
 def post(stage, text, channel=1):
@@ -49,6 +53,70 @@ async def test_a_send_that_was_cut_off_is_doubled_only_where_it_cannot_be_found(
     for _ in range(3):
         stage.chat.cut_next("send")
     assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+
+
+async def test_a_send_that_hangs_is_given_up_on_and_doubled_only_where_it_cannot_be_found(stage, monkeypatch):
+    monkeypatch.setattr(slack_api, "ANSWER_SECONDS", 0.5)
+    await stage.start()
+    monkeypatch.setattr(requests, "ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(transport, "READ_SECONDS", 0)
+    monkeypatch.setattr(transport, "CONNECT_SECONDS", 0.5)
+    stage.chat.on_call = lambda call: monkeypatch.undo()  # only the first try is short of time
+    stage.chat.hang_next("send")
+    assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+    assert await post(stage, "next") == ["next"]
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_reply_outlasts_a_run_of_bad_gateways(stage):
+    await stage.start()
+    for _ in range(4):
+        stage.chat.fail_next("send", 502)
+    assert await post(stage, "once") == ["once"]
+
+
+async def test_a_refused_file_does_not_take_the_text_with_it(stage):
+    await stage.start()
+    stage.chat.fail_next("upload" if stage.platform == "slack" else "send", 413)
+    out = Outgoing("The answer", files=(File("big.txt", "text/plain", b"data"),))
+    text, notice = await stage.after(stage.runtime.outbox.post(stage.chat.place(1), out))
+    assert text == "The answer" and notice.startswith("I couldn't attach a file: ")
+
+
+async def test_a_reply_that_meets_a_revoked_token_waits_for_a_new_one(stage, monkeypatch):
+    async def send(part):
+        try:
+            return await real_send(part)
+        finally:
+            tries.append(part)
+
+    monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0)
+    await stage.start()
+    tries, real_send, stage.adapter.send = [], stage.adapter.send, send
+    stage.chat.is_revoked = True
+    await stage.runtime.outbox.post(stage.chat.place(1), Outgoing("kept"))
+    await stage.until(lambda: tries)
+    await stage.stop()
+    stage.chat.is_revoked = False
+    await stage.start()
+    assert stage.chat.visible(1) == ["kept"]
+
+
+@pytest.mark.platforms("discord")
+async def test_discord_answers_where_it_may_not_reply(stage):
+    await stage.start()
+    stage.chat.fail_next("send", 400, code=160002)
+    assert stage.copies(1, await stage.ask(1, 2)) == 1
+
+
+@pytest.mark.platforms("discord")
+async def test_a_typing_sign_that_ends_during_a_global_429_blocks_nothing(stage, caplog):
+    await stage.start()
+    stage.chat.fail_next("typing", 429, 60, code="global")
+    typing = asyncio.create_task(stage.adapter.typing(stage.chat.place(1)))
+    await stage.until(lambda: "Global rate limit" in caplog.text)
+    typing.cancel()
+    assert await post(stage, "through") == ["through"]
 
 
 @pytest.mark.platforms("discord")
@@ -196,6 +264,7 @@ async def test_one_platforms_bad_token_leaves_the_others_running(tmp_path, faili
 
 async def test_a_token_that_is_revoked_later_is_reported(stage, monkeypatch):
     monkeypatch.setattr(slack, "WATCH_SECONDS", 0.01)
+    monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0)
     await stage.start()
     stage.chat.is_revoked = True
     if stage.platform == "discord":

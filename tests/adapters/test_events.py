@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.loopback.discord_guild import MOD_ROLE
 from tests.loopback.stage import MODERATOR
 from tests.loopback.telegram_chats import LINKED_CHANNEL, STRANGE_CHANNEL
 from townhall.runtime import (
@@ -33,6 +34,12 @@ async def poll(ctx: Context, broken: bool = False) -> Outgoing:
     if broken:
         raise UserError("for your eyes only")
     return Outgoing("Which?", buttons=(vote.labelled("Tea", choice="tea"),))
+
+
+@probe.command()
+async def where(ctx: Context) -> str:
+    """Name the place, and the files that came along."""
+    return " ".join([ctx.place.channel, *(file.name for file in ctx.origin.attachments)])
 
 
 async def test_every_part_of_an_answer_stays_in_its_thread_whose_channel_sets_the_rules(stage):
@@ -117,7 +124,8 @@ async def test_nothing_is_downloaded_from_other_hosts(stage):
 @pytest.mark.platforms("discord", "slack")
 async def test_history_is_the_newest_of_one_place_oldest_first(stage):
     for n in range(250):
-        await stage.chat.say(1, 2, f"line {n}")
+        last = await stage.chat.say(1, 2, f"line {n}")
+    stage.chat.pin(last)
     await stage.chat.say(1, 2, "aside", thread=7)
     stage.chat.private.add(2)
     await stage.start()
@@ -126,6 +134,7 @@ async def test_history_is_the_newest_of_one_place_oldest_first(stage):
     newer = await stage.adapter.history(stage.chat.place(1), after=lines[100].time, limit=220)
     assert newer == [line for line in lines if line.time > lines[100].time]
     assert (await stage.adapter.history(stage.chat.place(1, 7), after=None, limit=9))[-1].text == "aside"
+    assert [line.text for line in lines if line.is_pinned] == ["line 249"]
     assert [(await stage.adapter.describe(stage.chat.place(n))).is_public for n in (1, 2)] == [True, False]
 
 
@@ -183,3 +192,46 @@ async def test_a_group_that_becomes_a_supergroup_keeps_everything(stage, announc
     await stage.start(config={"access.spaces": "approved"})
     await stage.ask(1, 2)
     assert "Biscotti" in stage.prompts()[-1]
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_files_caption_can_be_a_command(stage):
+    await stage.start(probe)
+    assert await stage.say(1, 2, "/where", files=[File("faq.txt", "text/plain", b"text")]) == ["main faq.txt"]
+
+
+@pytest.mark.platforms("slack")
+async def test_a_command_in_a_dm_between_two_people_belongs_to_the_askers_dm_with_the_bot(stage):
+    await stage.start(probe)
+    assert await stage.command(1, 2, "where", typed_in="D0OTHERS") == "D00000002"
+    assert stage.chat.visible(-2) == ["D00000002"]
+
+
+@pytest.mark.platforms("slack")
+async def test_a_slack_channel_is_refused_from_the_moment_that_it_is_shared(stage):
+    await stage.start()
+    await stage.ask(1, 2)
+    stage.chat.shared.add(1)
+    await stage.say(1, 2, "hello", mention=True)
+    assert len(stage.prompts()) == 1
+
+
+@pytest.mark.platforms("discord")
+async def test_discords_tags_are_read_as_names_unless_they_are_hidden(stage, heard):
+    stage.chat.private.add(3)
+    await stage.start(heard.plugin)
+    channels = " ".join(f"<#{stage.chat.channel_id(n)}>" for n in (2, 3))
+    await stage.say(1, 2, f"<@{stage.member(3).id}> <@&{MOD_ROLE}> {channels} <:wave:123>")
+    assert heard[0].text == "@user3 @Moderator #channel-2 #channel :wave:"
+
+
+async def test_nothing_of_a_stranger_is_stored(stage):
+    await stage.start(config={"access.spaces": None, "access.dms": None})
+    for channel, dm in ((1, False), (50, True)):
+        await stage.say(channel, 987654, "hello", mention=not dm, dm=dm)
+        said = await stage.chat.say(channel, 987654, "again", dm=dm)
+        await stage.after(stage.chat.edit(channel, said, "changed"))
+        await stage.after(stage.chat.delete(channel, said))
+    database = stage.runtime.db.path
+    await stage.stop()
+    assert b"987654" not in database.read_bytes() and stage.chat.place(1).space.encode() not in database.read_bytes()

@@ -95,6 +95,8 @@ class FakeDiscord(Guild):
         except Failure as failure:
             code, status = failure.code or (50013 if failure.status == 403 else 0), failure.status
             result = {"code": code, "message": f"Error {code}", "retry_after": failure.retry_after}
+            if code == "global":
+                result |= {"code": 0, "global": True}
         await self._suffer_mishap(request)
         await self._flush()
         if result is None:

@@ -120,6 +120,9 @@ class Guild(Gateway):
         self._change(self._messages[str(message_id)], content=text)
         await self._flush()
 
+    def pin(self, message_id: int) -> None:
+        self._messages[str(message_id)]["pinned"] = True
+
     async def delete(self, channel: int, message_id: int) -> None:
         self._announce("MESSAGE_DELETE", self._messages.pop(str(message_id)))
         await self._flush()
@@ -235,7 +238,8 @@ class Guild(Gateway):
     def _store(self, cid: str, uid: str, body: Json, **fields: Any) -> Json:
         message = {"id": self._snowflake(), "channel_id": cid, "author": self._members[uid]["user"], "type": 0}
         message |= {"content": body.get("content") or "", "flags": body.get("flags") or 0, "timestamp": _now()}
-        message |= {"edited_timestamp": None, "attachments": [], "embeds": [], "mention_roles": [], **fields}
+        message |= {"edited_timestamp": None, "attachments": [], "embeds": [], "pinned": False, **fields}
+        message["mention_roles"] = re.findall(r"<@&(\d+)>", message["content"])
         mentioned = re.findall(r"<@!?(\d+)>", message["content"])
         if parent := self._messages.get(str(body.get("message_reference", {}).get("message_id"))):
             mentioned.append(parent["author"]["id"])

@@ -91,6 +91,7 @@ class Workspace(Platform):
         *,
         reply_to: str | None = None,
         thread: int = 0,
+        typed_in: str = "",
         **options: Any,
     ) -> None:
         """Run `/townhall name options text`, or in a thread `@bot /name …`. A `member` number becomes a mention."""
@@ -107,7 +108,7 @@ class Workspace(Platform):
         assert self._sockets, "no bot is connected, so Slack would fail the command"
         (cid, uid), key = self._open(channel, user), uuid.uuid4().hex
         self._responses[key] = {"channel": cid, "user": uid, "uses": 0}
-        payload = {"team_id": TEAM, "api_app_id": APP, "channel_id": cid, "user_id": uid, "trigger_id": key}
+        payload = {"team_id": TEAM, "api_app_id": APP, "channel_id": typed_in or cid, "user_id": uid, "trigger_id": key}
         payload |= {
             "command": "/townhall",
             "text": _escape(line),
@@ -117,6 +118,9 @@ class Workspace(Platform):
 
     async def edit(self, channel: int, message_id: str, text: str) -> None:
         self._change(self._messages[message_id], text=_escape(text))
+
+    def pin(self, message_id: str) -> None:
+        self._messages[message_id]["pinned_to"] = [self._messages[message_id]["channel"]]
 
     async def delete(self, channel: int, message_id: str) -> None:
         self._remove(self._messages[message_id])
@@ -210,6 +214,7 @@ class Workspace(Platform):
     def _emit(self, event: Json) -> None:
         if self._sockets or self.keeps_events:
             payload = {"type": "event_callback", "team_id": TEAM, "api_app_id": APP, "event": dict(event)}
+            payload["is_ext_shared_channel"] = self._channels.get(event.get("channel")) in self.shared
             self._spawn(self._deliver_with_retries(payload | {"event_id": f"Ev{uuid.uuid4().hex}"}))
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:

@@ -118,3 +118,16 @@ def test_escaped_text_stays_text(pieces):
     line = " ".join(text.split())
     assert one(code(text), TELEGRAM) == f"<code>{html.escape(line, quote=False)}</code>"
     assert one(link(line, "https://e.org/_(x)"), PLAIN) == f"{line} (https://e.org/_(x))"
+
+
+@pytest.mark.parametrize(
+    ("markdown", "expected"),
+    [
+        ("See https://e.org/_a_?b=1&c=2.", "See <https://e.org/_a_?b=1&amp;c=2>."),
+        ("(https://e.org/A_(b)) <https://e.org>", "(<https://e.org/A_(b)>) <https://e.org>"),
+        ("`https://e.org` [https://e.org](https://f.org)", "`https://e.org` <https://f.org|https://e.org>"),
+        ("https://e.org|label", "<https://e.org>|label"),
+    ],
+)
+def test_a_bare_address_is_a_link_on_slack(markdown, expected):
+    assert one(markdown, SLACK) == expected
