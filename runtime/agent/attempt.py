@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from townhall.runtime.agent.answer import is_silent, repeats
 from townhall.runtime.agent.compaction import Compactor, context_limit
 from townhall.runtime.agent.events import AgentEnd, AgentStart, LlmInput, LlmOutput
 from townhall.runtime.agent.history import History
-from townhall.runtime.agent.question import is_readable, read_steering
+from townhall.runtime.agent.question import is_readable, read_steering, usable
 from townhall.runtime.agent.redaction import redacted
 from townhall.runtime.agent.repair import BYTES_PER_TOKEN, LEFT_OUT, fitted, repaired, rewritten, tokens_in
 from townhall.runtime.agent.reply import Reply
@@ -21,6 +23,7 @@ from townhall.runtime.i18n import fixed
 from townhall.runtime.models.types import (
     Block,
     Delta,
+    Media,
     ModelError,
     ModelRequest,
     ModelResult,
@@ -42,6 +45,8 @@ if TYPE_CHECKING:
 Generate = Callable[[ModelRequest, str, Payer, OnDelta], Awaitable[ModelResult]]
 """How the model's next message is fetched. The two runtimes differ in nothing else."""
 
+_warn_once = cache(logging.getLogger(__name__).warning)
+
 OVERFLOW_TRIES = 3
 TOOL_RESULT_SHARE = 0.3
 MOST_RESULT_BYTES = 400_000
@@ -55,8 +60,9 @@ class Attempt:
         self._history, self._reply, self._start = history, reply, start
         self._chat, self._config = history.wording.chat, runtime.config.agent
         limit = context_limit(runtime, start.model)
-        result_bytes = min(int(limit * TOOL_RESULT_SHARE) * BYTES_PER_TOKEN, MOST_RESULT_BYTES)
-        self.toolbox = Toolbox(runtime, run, origin, reply, start.model, result_bytes)
+        run.model = start.model
+        run.most_result_bytes = min(int(limit * TOOL_RESULT_SHARE) * BYTES_PER_TOKEN, MOST_RESULT_BYTES)
+        self.toolbox = Toolbox(runtime, run, origin, reply)
         options = run.request.options
         self._frame = ModelRequest(
             (),
@@ -66,11 +72,15 @@ class Attempt:
             thinking=options.thinking or self._chat.thinking,
             session=run.request.session if options.remember else "",
         )
-        self.room = max(limit - self._frame.tokens - 1, limit // 4)
+        self.room = limit - self._frame.tokens - 1
         """The tokens that are left for turns."""
+        if self.room < limit // 4:
+            self._make_room(limit)
         self.compactor = Compactor(runtime, run, origin, history, self.toolbox, start.model, self._frame)
         self._turns: tuple[Turn, ...] = ()
         self._may_compact = True
+        self._has_posted_last = False
+        """A post that came before other work cannot stand for the answer."""
         self._is_reasoning = False
         self._partial = ""
 
@@ -98,9 +108,22 @@ class Attempt:
             run.injected = None
         raise RunFailed("steps", fixed("That took too many steps, so I stopped."))
 
+    def _make_room(self, limit: int) -> None:
+        """The tools and the system prompt leave too little of the context for a conversation."""
+        dropped = self.toolbox.drop_largest(limit // 4 - self.room)
+        self._frame = replace(self._frame, tools=self.toolbox.specs)
+        self.room = limit - self._frame.tokens - 1
+        if self.room < limit // 10:
+            raise ModelError("unavailable", f"the system prompt fills the context of {limit} tokens; shorten it")
+        if dropped:
+            _warn_once(
+                f"These tools are not offered, since they do not fit in a context of {limit} tokens: "
+                f"{', '.join(dropped)}. Allow fewer tools, or raise agent.context_tokens."
+            )
+
     def _final_text(self, result: ModelResult) -> str:
         text, toolbox, sent = self._reply.draft, self.toolbox, self._run.tool_sent
-        if MESSAGE_TOOL in toolbox.succeeded or is_silent(result.text) or any(repeats(text, each) for each in sent):
+        if self._has_posted_last or is_silent(result.text) or any(repeats(text, each) for each in sent):
             return ""
         if text or sent or toolbox.warning(has_answer=False):
             return text
@@ -194,10 +217,15 @@ class Attempt:
             store(Turn("assistant", (call,)))
             await history.save()
             result = await self.toolbox.call(call)
-            history.show(turn := Turn("user", (result,)))
+            self._has_posted_last = call.name == MESSAGE_TOOL and not result.is_error
+            derived = self.toolbox.derived.pop(call.id, None)
+            files = (
+                (usable(each, self.room // 2) for each in derived.content if isinstance(each, Media)) if derived else ()
+            )
+            history.show(turn := Turn("user", (result, *files)))
             if call.name == MESSAGE_TOOL and result.is_error:
                 history.take_back_stored()
-            elif derived := self.toolbox.derived.pop(call.id, None):
+            elif derived:
                 history.store_derived(turn, derived.sources, derived.about)
             else:
                 store(turn)

@@ -15,7 +15,7 @@ from townhall.runtime.outgoing import Button, Outgoing
 class Addition:
     """Part of a prompt that nobody typed there. It is deleted along with its sources, or when `about` is erased.
 
-    A tool whose result holds members' words returns one, in place of a text.
+    A tool whose result holds members' words, images or PDFs returns one, in place of a text.
     """
 
     content: tuple[Text | Media, ...]

@@ -54,10 +54,10 @@ class Execution:
             runtime.tasks, runtime.adapters.get(request.place.platform) if shows_typing else None, request.place
         ):
             outcome = await self._outcome(slots)
-        sent = await self._commit(outcome.reply)
+        is_a_notice = outcome.error and not outcome.is_aborted
+        sent = await self._commit(_SILENCE if is_a_notice and not request.options.deliver_failure else outcome.reply)
         if self._warning and not outcome.error:
             await self._reply.note(self._warning)
-        is_a_notice = outcome.error and not outcome.is_aborted
         await self._reply.tell_subscriber("" if is_a_notice else outcome.text)
         result = replace(
             run.so_far,

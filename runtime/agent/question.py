@@ -13,7 +13,7 @@ from townhall.runtime.agent.repair import LEFT_OUT, tokens_in
 from townhall.runtime.agent.run import Run, RunFailed, RunRequest
 from townhall.runtime.chat import Message
 from townhall.runtime.i18n import fixed
-from townhall.runtime.models.types import Block, Media, Text, Turn
+from townhall.runtime.models.types import PDF, Block, Media, Text, Turn
 from townhall.runtime.plugin.hooks import Cancel, HookName
 from townhall.runtime.store import messages
 from townhall.runtime.store.turns import Entry
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MOST_IMAGE_BYTES = 3_750_000  # 5 MB as base64
 IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
-PDF = "application/pdf"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +53,7 @@ class Question:
         quotes = (_quoted(request, wording) for request in self.requests)
         given = (Addition(request.options.media) for request in self.requests)
         for addition in (*start.additions, *quotes, *given):
-            content = tuple(_usable(block, room) for block in addition.content)
+            content = tuple(usable(block, room) for block in addition.content)
             if content and not (self._may_repeat(content) and history.has_lately(Turn("user", content), room // 3)):
                 history.add_derived(replace(addition, content=content), start.messages)
         for entry in asked:
@@ -115,7 +114,7 @@ def _quoted(request: RunRequest, wording: Wording) -> Addition:
     return Addition((Text(wording.quote(quote)),), sources, (quote.author,))
 
 
-def _usable(block: Text | Media, room: int) -> Text | Media:
+def usable(block: Text | Media, room: int) -> Text | Media:
     if isinstance(block, Text):
         return Text(clean(block.text))
     is_allowed = block.media_type == PDF or (block.media_type in IMAGE_TYPES and len(block.data) <= MOST_IMAGE_BYTES)

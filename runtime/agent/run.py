@@ -37,6 +37,8 @@ class RunOptions:
     """False: the run sees no history and leaves none."""
     deliver: bool = True
     """Whether the reply is posted in the place. It passes the gate either way."""
+    deliver_failure: bool = True
+    """Whether the notice of a failure is posted too. If not, the caller says what went wrong."""
     private: bool = False
     """Post it for the asker alone. Such a run never joins a conversation that others share."""
     media: tuple[Media, ...] = ()
@@ -137,6 +139,10 @@ class Run:
         self.merged: list[Run] = []
         """Later runs whose messages this one has taken on. They end with it."""
         self.tool_sent: list[str] = []
+        self.model = ""
+        """The role or provider/id that it uses, once the hooks have chosen."""
+        self.most_result_bytes = 0
+        """Past this size a tool's result is cut."""
         self.working: asyncio.Timeout | None = None
         self.injected: str | None = None
         self.on_abort: list[Callable[[], object]] = []

@@ -119,7 +119,7 @@ class Agent:
             async with self._runtime.db.exclusive(session):
                 while queue:
                     run = queue[0]
-                    while len(queue) > 1 and self._is_collected(queue[1].request, run.request):
+                    while len(queue) > 1 and not run.failure and self._is_collected(queue[1].request, run.request):
                         self._merge(queue[1], run, queue)
                     await self._execute(run)
                     queue.pop(0)

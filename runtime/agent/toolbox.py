@@ -21,7 +21,7 @@ from townhall.runtime.agent.run import Run
 from townhall.runtime.agent.stream import ToolEnded, ToolStarted
 from townhall.runtime.errors import UserError
 from townhall.runtime.i18n import fixed
-from townhall.runtime.models.types import ToolCall, ToolResult, ToolSpec, text_of
+from townhall.runtime.models.types import ModelRequest, ToolCall, ToolResult, ToolSpec, text_of
 from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.hooks import Cancel
 from townhall.runtime.plugin.tools import Tool
@@ -42,15 +42,14 @@ _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 
 
 class Toolbox:
-    def __init__(self, runtime: Runtime, run: Run, origin: Origin, reply: Reply, model: str, result_bytes: int) -> None:
+    def __init__(self, runtime: Runtime, run: Run, origin: Origin, reply: Reply) -> None:
         self._runtime, self._run, self._origin, self._reply = runtime, run, origin, reply
-        self._result_bytes = result_bytes
         self._chat = runtime.settings.chat(origin.place)
-        self._tools = self._allowed() if runtime.model.can("tools", model) else {}
+        self._tools = self._allowed() if runtime.model.can("tools", run.model) else {}
         self.succeeded: set[str] = set()
         self._failed: dict[str, None] = {}
         self.derived: dict[str, Addition] = {}
-        """By call id, the results that were made from members' words."""
+        """By call id, the results that were made from members' words, or that hold files."""
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
@@ -59,6 +58,16 @@ class Toolbox:
     @property
     def note_savers(self) -> list[str]:
         return [name for name, tool in self._tools.items() if tool.saves_notes and not (tool.right or tool.approval)]
+
+    def drop_largest(self, tokens: int) -> list[str]:
+        """Stop offering as few tools as will free `tokens`, and return their names."""
+        sizes = {name: ModelRequest((), tools=(tool.spec,)).tokens for name, tool in self._tools.items()}
+        dropped = []
+        for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
+            if tokens > 0:
+                tokens -= sizes[name]
+                dropped.append(self._tools.pop(name).name)
+        return dropped
 
     def warning(self, *, has_answer: bool) -> Fixed | None:
         """The model may gloss over a failure, so that of a tool which changes things is always told."""
@@ -131,7 +140,7 @@ class Toolbox:
         except Exception:
             log.exception("The tool %s failed", tool.name)
             text = "The tool failed."
-        text = cut(runtime.secrets.redact(clean(text)).strip(), self._result_bytes)
+        text = cut(runtime.secrets.redact(clean(text)).strip(), self._run.most_result_bytes)
         text = text or ("The tool failed." if is_error else "Done.")
         after = AfterToolCall(tool.name, arguments, text, is_error, time.monotonic() - started)
         await runtime.plugins.fire("after_tool_call", self._origin, after)

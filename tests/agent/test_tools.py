@@ -161,3 +161,23 @@ async def test_a_member_at_their_cap_is_told_once(chat):
     await chat.start(config={"limits.member_daily_usd": 1e-9})
     answers = [await chat.say(chat.ana, "@bot hello") for _ in range(3)]
     assert answers == [["OK."], ["You've used up your allowance for now. Please try again later."], []]
+
+
+async def test_a_post_before_further_work_does_not_swallow_the_answer(chat):
+    await chat.start(with_tool(lookup))
+    chat.model.will_call("message", text="Let me look")
+    chat.model.will_call("lookup", term="swede")
+    chat.model.will_say("A root vegetable.")
+    assert await chat.say(chat.ana, "@bot swede?") == ["Let me look", "A root vegetable."]
+
+
+async def test_tools_that_would_crowd_out_the_conversation_are_left_out(chat, caplog):
+    async def wordy(ctx: Context) -> None: ...
+
+    wordy.__doc__ = "Very long. " * 1000
+    await chat.start(with_tool(wordy), config={"agent.context_tokens": 3000})
+    assert await chat.say(chat.ana, "@bot hello") == ["OK."]
+    [request] = chat.model.requests
+    assert request.tokens <= 3000 and request.tools
+    assert "3000 tokens: wordy." in caplog.text
+    assert (await agent(chat).run("hello", RunOptions(system=wordy.__doc__))).error == "unavailable"
