@@ -65,14 +65,28 @@ async def list_skills(ctx: Ctx, start: AgentStart) -> AgentStart:
 
 
 @plugin.tool(when=lambda ctx: bool(_allowed(ctx)))
-async def read_skill(ctx: Ctx, name: str, file: str = "SKILL.md") -> str:
+async def read_skill(ctx: Ctx, name: str, file: str = "SKILL.md", page: int = 1) -> str:
     """Read a skill's instructions, or a file in its folder that they name."""
     if (skill := _allowed(ctx).get(name)) is None:
         raise UserError(f"There is no such skill. There are: {', '.join(_allowed(ctx))}.")
     try:
-        return await asyncio.to_thread(_read, skill.folder, file)
+        text = await asyncio.to_thread(_read, skill.folder, file)
     except ValueError as error:
         raise UserError(f"That file cannot be read: {error}.") from None
+    assert ctx.agent.current
+    pages = _pages(text, ctx.agent.current.most_result_bytes - len("[Page 999 of 999]\n"))
+    if not 1 <= page <= len(pages):
+        raise UserError(f"The pages are 1 to {len(pages)}.")
+    return f"[Page {page} of {len(pages)}]\n{pages[page - 1]}" if len(pages) > 1 else text
+
+
+def _pages(text: str, most_bytes: int) -> list[str]:
+    """The runner would cut a longer result, and the rest could never be read."""
+    pages = []
+    while page := text.encode()[:most_bytes].decode(errors="ignore"):
+        pages.append(page if page == text else page[: page.rfind("\n") + 1] or page)
+        text = text[len(pages[-1]) :]
+    return pages or [""]
 
 
 def _skills_in(folder: Path) -> list[Skill]:

@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from townhall.plugins.mcp.settings import Server, Settings
-from townhall.runtime import AgentStart, Context, Plugin, PluginError, SetupError, shorten
+from townhall.runtime import Addition, AgentStart, Context, Plugin, PluginError, SetupError, shorten
 
 if TYPE_CHECKING:
     from mcp_types import Tool
@@ -95,7 +95,7 @@ def _offer(ctx: Ctx, connection: Connection, listed: list[Tool]) -> None:
 
 
 def _add(ctx: Ctx, connection: Connection, tool: Tool) -> Callable[[], None]:
-    async def call(_: Ctx, arguments: dict[str, Any]) -> str:
+    async def call(_: Ctx, arguments: dict[str, Any]) -> str | Addition:
         return await connection.call(tool.name, arguments)
 
     return ctx.add_tool(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 import json
 import logging
 from collections.abc import Callable
@@ -13,10 +14,20 @@ from typing import Any
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
-from mcp_types import CallToolResult, EmbeddedResource, ResourceLink, TextContent, TextResourceContents, Tool
+from mcp_types import (
+    BlobResourceContents,
+    CallToolResult,
+    ContentBlock,
+    EmbeddedResource,
+    ImageContent,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+    Tool,
+)
 
 from townhall.plugins.mcp.settings import Server
-from townhall.runtime import UserError, shorten
+from townhall.runtime import Addition, Media, Text, UserError, shorten
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +50,7 @@ class Connection:
         self._back_off = FIRST_BACK_OFF
         self.task = asyncio.create_task(self._keep())
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> str:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> str | Addition:
         if self._client is None:
             raise UserError(f"The {self.name} server is not connected just now.")
         try:
@@ -53,7 +64,8 @@ class Connection:
             raise UserError(f"The {self.name} server gave no answer, so the outcome is unknown.") from None
         if result.is_error:
             raise UserError(_text(result))
-        return _text(result)
+        files = [file for block in result.content if (file := _file(block))]
+        return Addition((Text(_text(result)), *files)) if files else _text(result)
 
     async def _keep(self) -> None:
         while True:
@@ -115,6 +127,17 @@ def _text(result: CallToolResult) -> str:
             parts.append(block.text)
         elif isinstance(block, EmbeddedResource) and isinstance(block.resource, TextResourceContents):
             parts.append(block.resource.text)
+        elif isinstance(block, ResourceLink):
+            parts.append(str(block.uri))
         else:
-            parts.append(str(block.uri) if isinstance(block, ResourceLink) else f"[{block.type} left out]")
+            parts.append("[a file, which follows]" if _file(block) else f"[{block.type} left out]")
     return "\n".join(parts) or ("Done." if result.structured_content is None else json.dumps(result.structured_content))
+
+
+def _file(block: ContentBlock) -> Media | None:
+    match block:
+        case ImageContent(mime_type=kind, data=data):
+            return Media(kind, base64.b64decode(data))
+        case EmbeddedResource(resource=BlobResourceContents(mime_type=str(kind), blob=data)):
+            return Media(kind, base64.b64decode(data))
+    return None

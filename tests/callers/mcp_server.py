@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Image, MCPServer
 
 
 def build():
@@ -18,6 +18,11 @@ def build():
     def read_env() -> str:
         """The names of the environment's variables."""
         return " ".join(os.environ)
+
+    @server.tool()
+    def plot() -> Image:
+        """Draw the sums."""
+        return Image(data=b"\x89PNG", format="png")
 
     @server.tool()
     async def hang() -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from townhall.runtime import SetupError
+from townhall.runtime import Media, SetupError
 
 MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
 
@@ -79,6 +79,15 @@ async def test_no_path_leaves_a_skills_folder(chat, skills, tmp_path):
     assert "no such skill" in await call(chat, "read_skill", name="..", file="private.txt")
 
 
+async def test_a_long_file_is_read_in_pages(chat, skills, tmp_path):
+    lines = [f"{n}: {'é' * 50}" for n in range(400)]
+    (tmp_path / "skills" / "tea" / "long.md").write_text("\n".join(lines), encoding="utf-8")
+    await chat.start(config=skills | {"plugins.skills.allowed": ["*"]})
+    pages = [await call(chat, "read_skill", name="tea", file="long.md", page=page) for page in (1, 2, 3)]
+    assert pages[0].startswith("[Page 1 of 2]") and pages[2] == "The pages are 1 to 2."
+    assert [line for page in pages[:2] for line in page.splitlines()[1:]] == lines
+
+
 async def test_a_broken_skill_is_named(chat, skills, tmp_path):
     (tmp_path / "skills" / "tea" / "SKILL.md").write_text("Boil water.")
     with pytest.raises(SetupError, match=r"SKILL\.md must start with"):
@@ -132,13 +141,20 @@ async def http_server():
 
 async def test_an_http_server_is_allowed_per_channel_and_may_hang(chat, http_server):
     url, tokens = http_server
-    server = {"url": url, "headers": {"Authorization": "Bearer ${SUMS}"}, "tools": ["add", "hang"], "timeout": 1}
+    server = {
+        "url": url,
+        "headers": {"Authorization": "Bearer ${SUMS}"},
+        "tools": ["add", "hang", "plot"],
+        "timeout": 1,
+    }
     await chat.start(config={"plugins.mcp.servers.sums": server}, env={"SUMS": "open-sesame"})
     await chat.say(chat.owner, "/config set mcp.allowed sums")
-    assert [name for name in await offered(chat) if "__" in name] == ["sums__add", "sums__hang"]
+    assert [name for name in await offered(chat) if "__" in name] == ["sums__add", "sums__hang", "sums__plot"]
     assert "sums__add" not in await offered(chat, chat.channel("other"))
     assert "gave no answer" in await call(chat, "sums__hang")
     assert await call(chat, "sums__add", a=2, b=3) == "5"
+    await call(chat, "sums__plot")
+    assert chat.model.requests[-1].media == [Media("image/png", b"\x89PNG")]
     assert b"Bearer open-sesame" in tokens
     await chat.stop()
 
