@@ -23,7 +23,7 @@ from townhall.runtime.chat_settings import Verbosity
 from townhall.runtime.config import Config
 from townhall.runtime.errors import UserError
 from townhall.runtime.models.provider import Provider
-from townhall.runtime.models.types import Thinking, Usage
+from townhall.runtime.models.types import StopReason, Thinking, Usage
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.section import Section
@@ -70,11 +70,13 @@ class Answer(BaseModel, frozen=True):
     """`text` is Markdown that has passed the gate. With an `error`, it is a notice that says what went wrong."""
 
     text: str
-    model: str
-    usage: Usage
-    cost: float
-    error: str | None
-    notes: tuple[str, ...]
+    model: str = ""
+    usage: Usage = Usage()
+    cost: float = 0.0
+    stop_reason: StopReason = "end"
+    """It is "max_tokens" for an answer that was cut off."""
+    error: str | None = None
+    notes: tuple[str, ...] = ()
     """Warnings of tools that failed and, by `verbosity`, a line for each tool. They too have passed the gate."""
 
 
@@ -129,7 +131,15 @@ class Townhall:
             except TimeoutError:
                 text, error = "The answer is queued, but the platform has not taken it yet.", "undelivered"
         text, notes = self._shown(text), tuple(map(self._shown, result.notes))
-        return Answer(text=text, model=result.model, usage=result.usage, cost=result.cost, error=error, notes=notes)
+        return Answer(
+            text=text,
+            model=result.model,
+            usage=result.usage,
+            cost=result.cost,
+            stop_reason=result.stop_reason,
+            error=error,
+            notes=notes,
+        )
 
     async def reset(self, session: str, to: str | None = None) -> bool:
         """Stop a session's runs and forget it. False, with nothing forgotten, if a run will not end."""

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from townhall.runtime import (
     Context,
     Fixed,
+    Outgoing,
     Place,
     Plugin,
     Right,
@@ -35,6 +36,8 @@ from townhall.runtime import (
 log = logging.getLogger(__name__)
 
 LONGEST_PROMPT = 4000
+OPERATORS = "operator-"
+REMEMBERED = timedelta(days=30)
 JOB_SECONDS = 6 * 3600  # scheduled runs wait their turn; each has the agent's own deadline
 WEBHOOK_PAUSES = (0.0, 2.0, 10.0)
 NOT_WORTH_A_RETRY = frozenset({"aborted", "held_back", "budget", "cost", "steps"})
@@ -138,6 +141,8 @@ async def follow_the_config(ctx: Ctx) -> None:
     for name, job in ctx.settings.jobs.items():
         if job.webhook_token_env and not ctx.secret(job.webhook_token_env):
             raise SetupError(f"plugins.cron.jobs.{name} needs {job.webhook_token_env}, which is not set.")
+        if job.model and not ctx.model.can("text", job.model):
+            raise SetupError(f"plugins.cron.jobs.{name}.model: {job.model} is no role or model that writes text.")
     for stored in await ctx.jobs.pending():
         if wanted.get(stored.key) == stored.arguments["timing"]:
             del wanted[stored.key]
@@ -154,22 +159,40 @@ async def run_for_operator(ctx: Ctx, name: str, timing: str) -> None:
     there = ctx.at(Place.parse(job.to) if job.to else Place("cron", "", name))
     if job.to and not there.platform.is_connected:
         raise SetupError(f"plugins.cron.jobs.{name}.to: {there.place.platform} is not connected.")
-    options = RunOptions(session=f"operator-{name}", deliver=bool(job.to), model=job.model)
+    options = RunOptions(session=OPERATORS + name, deliver=bool(job.to), model=job.model)
     result = await _run(there, job.prompt, options, may_retry=False)
     if job.webhook:
         await _post(job.webhook, ctx.secret(job.webhook_token_env), name, result)
 
 
 async def _run(ctx: Ctx, prompt: str, options: RunOptions, *, may_retry: bool = True) -> RunResult:
-    async def note_tools(event: RunEvent) -> None:
-        nonlocal may_retry
-        may_retry &= not isinstance(event, ToolStarted)  # a retry would do the tool's work twice
+    """Once a tool has been called, neither a failure nor a crash makes the run again: it would do that work twice."""
+    called = f"called/{ctx.event_id}"
 
-    options = replace(options, remember=False, lane="cron", system=SYSTEM, subscriber=note_tools)
-    result = await ctx.agent.run(prompt, options)
-    if result.error and may_retry and result.error not in NOT_WORTH_A_RETRY:
+    async def note_tools(event: RunEvent) -> None:
+        if isinstance(event, ToolStarted):
+            await ctx.store.add(called, True, ttl=REMEMBERED)
+
+    if await ctx.store.get(called):
+        result = RunResult(Outgoing(fixed("A restart cut it short.")), error="interrupted")
+    else:
+        options = replace(
+            options, remember=False, deliver_failure=False, lane="cron", system=SYSTEM, subscriber=note_tools
+        )
+        result = await ctx.agent.run(prompt, options)
+    await _own_up(ctx, options, result)
+    if result.error and may_retry and result.error not in NOT_WORTH_A_RETRY and not await ctx.store.get(called):
         raise RuntimeError(f"the run failed: {result.error}")  # the scheduler backs off, and retries a one-off
     return result
+
+
+async def _own_up(ctx: Ctx, options: RunOptions, result: RunResult) -> None:
+    """A job that keeps failing says so once a day, and not at each try."""
+    name, failing = options.session.removeprefix(OPERATORS), f"failing/{options.session}"
+    if not result.error:
+        await ctx.store.delete(failing)
+    elif options.deliver and not result.is_aborted and await ctx.store.add(failing, True, ttl=timedelta(days=1)):
+        await ctx.send(fixed("Scheduled run {name} failed. {why}", name=name, why=result.text))
 
 
 async def _post(url: str, token: str, name: str, result: RunResult) -> None:

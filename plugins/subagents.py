@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from townhall.runtime import (
+    AgentStart,
     Context,
     Fixed,
     Member,
@@ -28,7 +30,9 @@ SYSTEM = (
     "You are a subagent, with one task. Nobody can answer questions. Your last message is posted as the result; "
     f"if there is nothing to post, reply {SKIP}."
 )
-LOOK_AGAIN = timedelta(minutes=1)
+RESUME = "A restart interrupted you. Go on with the task, and repeat nothing that is done. The task: "
+LOOK_AGAIN = timedelta(seconds=15)
+REMEMBERED_CHARACTERS = 6000
 
 
 class Settings(BaseModel):
@@ -39,6 +43,18 @@ class Settings(BaseModel):
 plugin = Plugin("subagents", settings=Settings)
 Ctx = Context[Settings]
 Action = Literal["list", "steer", "kill"]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """All that is needed to start a subagent, or to take it up again."""
+
+    number: int
+    text: str
+    model: str
+    tools: tuple[str, ...]
+    deny_tools: tuple[str, ...]
+    is_resumed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,30 +87,45 @@ async def subagents(ctx: Ctx, action: Action = "list", number: int = 0, text: st
     return _control(ctx, action, number, text, is_moderator=action == "kill" and await ctx.has(Right.MODERATE))
 
 
-async def _spawn(ctx: Ctx, task: str) -> Fixed:
+@plugin.hook("before_prompt_build", when=lambda ctx: ctx.platform.is_connected)
+async def tell_of_results(ctx: Ctx, start: AgentStart) -> AgentStart:
+    """The bot's own posts are not in the log, so the conversation would not know what was found."""
+    if ctx.agent.current and ctx.agent.current.request.session == ctx.place.key:
+        for key, (asker, text) in (await ctx.store.items(f"result/{ctx.place.thread}/")).items():
+            start = start.add(text, about=[Member(ctx.place.platform, asker)])
+            await ctx.store.delete(key)
+    return start
+
+
+async def _spawn(ctx: Ctx, text: str) -> Fixed:
     assert ctx.agent.current
     parent, running, most = ctx.agent.current.request.options, ctx.state(Children).running, ctx.settings.most
     if parent.private or not parent.deliver:
         raise UserError(fixed("A subagent's result is posted for all to see, so this run cannot start one."))
-    if not task.strip():
+    if not text.strip():
         raise UserError(fixed("Give the subagent a task."))
-    child = Child(ctx.place, await ctx.store.increment("last"), ctx.member, task)
-    if sum(other.place == child.place or other.asker == child.asker for other in running) >= most:
+    task = Task(await ctx.store.increment("last"), text, ctx.agent.current.model, parent.tools, parent.deny_tools)
+    if sum(other.place == ctx.place or other.asker == ctx.member for other in running) >= most:
         raise UserError(fixed("{most} subagents are at work already. Wait for one to end.", most=most))
-    running.append(child)
+    _start(ctx, task)
+    return fixed("Subagent {number} has started. Its result will be posted here.", number=task.number)
+
+
+def _start(ctx: Ctx, task: Task) -> None:
+    child = Child(ctx.place, task.number, ctx.member, task.text)
+    ctx.state(Children).running.append(child)
     options = RunOptions(
         session=child.session,
         deliver=False,
         lane="subagent",
-        model=parent.model,
+        model=task.model,
         system=SYSTEM,
-        tools=parent.tools,
-        deny_tools=(*parent.deny_tools, "subagent", "message"),
+        tools=task.tools,
+        deny_tools=(*task.deny_tools, "subagent", "message"),
         timeout=ctx.settings.timeout,
     )
-    ctx.agent.submit(task, options)
-    ctx.spawn(_see_through(ctx, child))
-    return fixed("Subagent {number} has started. Its result will be posted here.", number=child.number)
+    ctx.agent.submit(RESUME + task.text if task.is_resumed else task.text, options)
+    ctx.spawn(_see_through(ctx, child, task))
 
 
 def _control(ctx: Ctx, action: Action, number: int, text: str, *, is_moderator: bool) -> str:
@@ -117,17 +148,17 @@ def _control(ctx: Ctx, action: Action, number: int, text: str, *, is_moderator: 
     return fixed("Subagent {number} will be told.", number=number)
 
 
-async def _see_through(ctx: Ctx, child: Child) -> None:
+async def _see_through(ctx: Ctx, child: Child, task: Task) -> None:
     try:
         runs, results = ctx.agent.runs(child.session), list[RunResult]()
-        await _watch(ctx, child.number)
+        await _watch(ctx, task)
         while runs:  # steering that came too late gets a turn of its own
             results += [result for run in runs if (result := await run) not in results]
             runs = tuple(run for run in ctx.agent.runs(child.session) if not run.result.done())
         # Without the parent's run, which would take this for its own answer.
         await _announce(ctx.unattended(), child, results)
-        await ctx.agent.reset(child.session)
         await ctx.jobs.cancel(_watch_key(ctx, child.number))
+        await ctx.agent.reset(child.session)
     finally:
         ctx.state(Children).running.remove(child)
 
@@ -138,19 +169,24 @@ async def _announce(ctx: Ctx, child: Child, results: list[RunResult]) -> None:
         await ctx.send(fixed("Subagent {number} was stopped.", number=child.number))
     elif last.error:
         await ctx.send(fixed("{member}, subagent {number} failed. {why}", why=last.text, **values))
-    elif last.text.strip() not in ("", SKIP):
+    elif last.text and not last.text.rstrip(" *`.").endswith(SKIP):
         usage = sum((result.usage for result in results), Usage())
         values |= {
             "seconds": round(sum(r.seconds for r in results)),
             "tokens": usage.prompt_tokens + usage.output_tokens,
         }
         status = fixed("{member}, subagent {number} is done ({seconds} s, {tokens} tokens).", **values)
-        if not await ctx.send(f"{status}\n\n{last.text}"):
+        if await ctx.send(f"{status}\n\n{last.text}"):
+            found = json.dumps(shorten(last.text, REMEMBERED_CHARACTERS), ensure_ascii=False)
+            note = [child.asker.id, f"[Subagent {child.number} has posted its result: {found}]"]
+            key = f"result/{ctx.place.thread}/{child.number}"
+            await ctx.store.set(key, note, ttl=timedelta(days=1), about=child.asker)
+        else:
             await ctx.send(fixed("{status} I can't share its result here.", status=status))
 
 
-async def _watch(ctx: Ctx, number: int) -> None:
-    await ctx.jobs.schedule(look_for, _watch_key(ctx, number), at=ctx.now + LOOK_AGAIN, number=number)
+async def _watch(ctx: Ctx, task: Task) -> None:
+    await ctx.jobs.schedule(look_for, _watch_key(ctx, task.number), at=ctx.now + LOOK_AGAIN, task=task)
 
 
 def _watch_key(ctx: Ctx, number: int) -> str:
@@ -158,11 +194,14 @@ def _watch_key(ctx: Ctx, number: int) -> str:
 
 
 @plugin.job(always=True)
-async def look_for(ctx: Ctx, number: int) -> None:
-    """A subagent dies with the process. Its asker is told so, and not left waiting."""
-    if any((child.place, child.number) == (ctx.place, number) for child in ctx.state(Children).running):
-        return await _watch(ctx, number)
-    await ctx.agent.reset(str(number))
-    notice = fixed("{member}, subagent {number} was cut short by a restart.", member=ctx.member.mention, number=number)
-    await ctx.send(notice)
-    return None
+async def look_for(ctx: Ctx, task: Task) -> None:
+    """A subagent dies with the process. It is taken up again once, with the tool calls that it had made."""
+    if any((child.place, child.number) == (ctx.place, task.number) for child in ctx.state(Children).running):
+        await _watch(ctx, task)
+    elif ctx.is_enabled and not task.is_resumed:
+        await _watch(ctx, task := replace(task, is_resumed=True))
+        _start(ctx, task)
+    else:
+        await ctx.agent.reset(str(task.number))
+        values = {"member": ctx.member.mention, "number": task.number}
+        await ctx.send(fixed("{member}, subagent {number} was cut short by a restart.", **values))

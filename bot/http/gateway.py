@@ -7,14 +7,16 @@ import json
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from aiohttp import web
 from pydantic import ValidationError
 
-from townhall.bot.embedding import Answer, Question, Townhall
+from townhall.bot.embedding import PLATFORM, Answer, Question, Townhall
 from townhall.runtime.agent.run import Run
 from townhall.runtime.agent.stream import BlockReply, BlocksWithdrawn, RunEvent
+from townhall.runtime.chat import NOWHERE
 from townhall.runtime.errors import UserError
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.section import explain
@@ -24,6 +26,9 @@ MOST_KEPT = 256
 WAIT_SECONDS = 30.0
 LONGEST_WAIT = 600.0
 KEEP_ALIVE_SECONDS = 15
+ANSWER_KEPT = timedelta(hours=1)
+START_KEPT = timedelta(days=2)
+INTERRUPTED = Answer(text="A restart cut this run short. Please ask again.", error="interrupted")
 
 
 def routes(runtime: Runtime) -> list[web.RouteDef]:
@@ -51,10 +56,16 @@ class Record:
         changed, self.changed = self.changed, asyncio.Event()
         changed.set()
 
+    def end(self, answer: Answer) -> None:
+        self.answer = answer
+        self.add("end", **_outcome(answer))
+
 
 class Gateway:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._bot = runtime, Townhall(runtime)
+        self._stored = runtime.store(PLATFORM, NOWHERE)
+        """By run id, the answer; until there is one, what a restart would make of it."""
         self._records: dict[str, Record] = {}
         self._ended: deque[str] = deque()
         self._live = 0
@@ -85,11 +96,13 @@ class Gateway:
         finally:
             self._live -= record.run is None
         self._records[run.id] = record
+        noted = self._runtime.tasks.spawn(self._stored.set(run.id, INTERRUPTED, ttl=START_KEPT))
         self._runtime.tasks.spawn(self._follow(run, record))
+        await asyncio.shield(noted)
         return web.json_response({"id": run.id}, status=202)
 
     async def wait(self, request: web.Request) -> web.Response:
-        record = self._find(request)
+        record = await self._find(request)
         try:
             seconds = float(request.query.get("wait", WAIT_SECONDS))
         except ValueError:
@@ -103,10 +116,11 @@ class Gateway:
         return web.json_response(_outcome(record.answer) if record.answer else {"status": "timeout"})
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
-        record, last = self._find(request), request.headers.get("Last-Event-ID", "")
+        record, last = await self._find(request), request.headers.get("Last-Event-ID", "")
         sent = int(last) if last.isdecimal() and len(last) < 10 else 0
-        if record.answer and sent >= len(record.events):
+        if last == "end":
             return web.Response(status=204)  # tells an EventSource not to reconnect
+        sent = min(sent, len(record.events) - bool(record.answer))  # after a restart, only the end is left
         headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         response = web.StreamResponse(headers=headers)
         with suppress(ConnectionError):
@@ -114,7 +128,8 @@ class Gateway:
             while sent < len(record.events) or record.answer is None:
                 if sent < len(record.events):
                     (kind, data), sent = record.events[sent], sent + 1
-                    await response.write(f"id: {sent}\nevent: {kind}\ndata: {json.dumps(data)}\n\n".encode())
+                    mark = kind if kind == "end" else sent
+                    await response.write(f"id: {mark}\nevent: {kind}\ndata: {json.dumps(data)}\n\n".encode())
                     continue
                 try:
                     await asyncio.wait_for(record.changed.wait(), KEEP_ALIVE_SECONDS)
@@ -123,7 +138,7 @@ class Gateway:
         return response
 
     async def abort(self, request: web.Request) -> web.Response:
-        if run := self._find(request).run:
+        if run := (await self._find(request)).run:
             run.abort()
         return web.json_response({"aborted": bool(run and run.is_aborted)})
 
@@ -138,19 +153,22 @@ class Gateway:
 
     async def _follow(self, run: Run, record: Record) -> None:
         try:
-            record.answer = await self._bot.answer(run)
-            record.add("end", **_outcome(record.answer))
+            record.end(answer := await self._bot.answer(run))
         finally:
             record.run = None  # it holds the question, which may be large
             self._live -= 1
             self._ended.append(run.id)
             if len(self._ended) > MOST_KEPT:
                 del self._records[self._ended.popleft()]
+        await self._stored.set(run.id, answer, ttl=ANSWER_KEPT)
 
-    def _find(self, request: web.Request) -> Record:
-        if record := self._records.get(request.match_info["id"]):
+    async def _find(self, request: web.Request) -> Record:
+        if record := self._records.get(run_id := request.match_info["id"]):
             return record
-        raise _refusal(web.HTTPNotFound, f"There is no such run. The last {MOST_KEPT} are kept, until a restart.")
+        if not (run_id.isalnum() and (stored := await self._stored.get(run_id))):
+            raise _refusal(web.HTTPNotFound, "There is no such run. An answer is kept for an hour.")
+        (record := Record()).end(Answer.model_validate(stored))
+        return record
 
 
 def _outcome(answer: Answer) -> dict[str, Any]:

@@ -1,9 +1,11 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from tests.agent.helpers import hold, until
 from townhall.runtime import ModelError, Plugin, Right, SetupError
 
 HOUR = timedelta(hours=1)
@@ -32,7 +34,7 @@ async def test_a_run_may_deliver_nothing_and_what_it_delivers_passes_the_gate(ch
     await chat.say(chat.mod, "/cron add in 2h name a root")
     assert await chat.advance(HOUR) == []
     chat.model.will_say("A turnip.")
-    assert await chat.advance(HOUR) == ["I wrote an answer that I can't share here."]
+    assert await chat.advance(HOUR) == ["Scheduled run 2 failed. I wrote an answer that I can't share here."]
     await chat.advance(HOUR)
     assert len(chat.model.requests) == 2
 
@@ -84,6 +86,27 @@ async def test_a_failed_one_off_is_retried_unless_a_tool_ran(chat, uses_a_tool, 
     for _ in range(7):
         await chat.advance(HOUR)
     assert len(started) == runs
+    assert sum("failed" in text for text in chat.visible()) == 1
+
+
+@pytest.mark.parametrize(
+    ("uses_a_tool", "told"), [(False, "OK."), (True, "Scheduled run 1 failed. A restart cut it short.")]
+)
+async def test_a_run_that_a_crash_cut_short_is_made_again_unless_a_tool_ran(chat, monkeypatch, uses_a_tool, told):
+    monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0)
+    await chat.start()
+    await chat.say(chat.mod, "/cron add in 1h hello")
+    if uses_a_tool:
+        chat.model.will_call("reminder", action="list")
+    go = hold(chat.model)
+    advancing = asyncio.create_task(chat.advance(HOUR))
+    await until(lambda: len(chat.model.requests) > uses_a_tool)
+    await chat.stop()
+    advancing.cancel()
+    go.set()
+    await chat.start()
+    await chat.advance(HOUR)
+    assert chat.visible() == [told]
 
 
 async def test_the_operators_job_keeps_its_time_and_follows_the_config(chat):
@@ -98,10 +121,13 @@ async def test_the_operators_job_keeps_its_time_and_follows_the_config(chat):
     assert await chat.advance(5 * HOUR) == []
 
 
-@pytest.mark.parametrize(("schedule", "said"), [("in 2h", "that repeats"), ("every day at 5", "5am or 5pm")])
-async def test_a_bad_schedule_stops_the_start(chat, schedule, said):
-    with pytest.raises(SetupError, match=f"digest.schedule.*{said}"):
-        await chat.start(config={"plugins.cron.jobs.digest": DIGEST | {"schedule": schedule}})
+@pytest.mark.parametrize(
+    ("field", "value", "said"),
+    [("schedule", "in 2h", "that repeats"), ("schedule", "every day at 5", "5am or 5pm"), ("model", "best", "no role")],
+)
+async def test_a_bad_job_stops_the_start(chat, field, value, said):
+    with pytest.raises(SetupError, match=f"digest.{field}.*{said}"):
+        await chat.start(config={"plugins.cron.jobs.digest": DIGEST | {field: value}})
 
 
 async def test_a_webhook_is_retried_without_running_the_agent_again(chat, monkeypatch):

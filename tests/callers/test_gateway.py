@@ -1,5 +1,7 @@
 import asyncio
 import json
+from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -11,10 +13,16 @@ TOKEN = "gateway-token-for-tests"
 OPENING = "Fine words here. " * 30 + "Done.\n\nAnd\n"
 
 
-@pytest.fixture
-async def http(chat):
+@asynccontextmanager
+async def started(chat):
     await chat.start(config={"plugins.moderation.blocked_words": ["turnip"]}, env={"TOWNHALL_HTTP_TOKEN": TOKEN})
     async with TestClient(TestServer(application(chat.runtime)), headers={"Authorization": f"Bearer {TOKEN}"}) as http:
+        yield http
+
+
+@pytest.fixture
+async def http(chat):
+    async with started(chat) as http:
         yield http
 
 
@@ -159,5 +167,20 @@ async def test_memory_is_bounded(chat, http, monkeypatch):
     for run in runs:
         await http.post(f"{run}/abort")
         await get(http, run)
+    await chat.advance(timedelta(hours=2))
     assert [(await http.get(run)).status for run in runs] == [404, 200]
     await http.post(f"{await start(http)}/abort")
+
+
+async def test_after_a_restart_an_answer_is_still_there_and_a_lost_run_is_owned_up_to(chat, monkeypatch):
+    monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0.05)
+    async with started(chat) as http:
+        answer = await get(http, answered := await start(http))
+        hang(chat)
+        lost = await start(http)
+    async with started(chat) as http:
+        assert await get(http, answered) == answer
+        assert await events(http, answered, **{"Last-Event-ID": "1"}) == [("end", answer)]
+        assert (await http.get(f"{answered}/events", headers={"Last-Event-ID": "end"})).status == 204
+        assert (await get(http, lost))["error"] == "interrupted"
+        assert (await http.get("/v1/runs/no%00such")).status == 404

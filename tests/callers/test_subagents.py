@@ -1,9 +1,11 @@
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from townhall.runtime import ModelError
+from townhall.runtime.models.types import ToolCall
 
 ON = {"plugins.subagents.enabled": True}
 
@@ -61,7 +63,8 @@ async def test_the_result_is_announced_with_its_usage(chat, worker):
 
 
 @pytest.mark.parametrize(
-    ("answer", "shown"), [("ANNOUNCE_SKIP", "Started."), (ModelError("bad_request", "no"), "ana, subagent 1 failed.")]
+    ("answer", "shown"),
+    [("Nothing new.\nANNOUNCE_SKIP", "Started."), (ModelError("bad_request", "no"), "ana, subagent 1 failed.")],
 )
 async def test_the_status_is_true(worker, answer, shown):
     assert (await worker.finish(answer)).startswith(shown)
@@ -101,7 +104,24 @@ async def test_the_asker_pays(chat, worker):
     ]
 
 
-async def test_a_restart_is_owned_up_to(chat, worker, monkeypatch):
+async def test_the_conversation_learns_the_result(chat, worker):
+    await worker.finish("Twelve.")
+    await chat.say(chat.bo, "@bot how many?", replace(chat.general, thread="other"))
+    assert "Twelve." not in chat.model.last_prompt
+    for _ in range(2):
+        await chat.say(chat.bo, "@bot how many?")
+        assert chat.model.last_prompt.count("Twelve.") == 1
+
+
+@pytest.mark.parametrize(("restarts", "told"), [(1, "Twelve."), (2, "ana, subagent 1 was cut short by a restart.")])
+async def test_it_goes_on_after_one_restart_and_repeats_no_tool(chat, worker, monkeypatch, restarts, told):
     monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0.05)
-    await chat.start(config=ON)
-    assert await chat.advance(timedelta(minutes=2)) == ["ana, subagent 1 was cut short by a restart."]
+    worker.answers.put_nowait(ToolCall("a", "reminder", {"action": "list"}))
+    await worker.until(lambda: len(worker.requests) == 2)
+    for restart in range(restarts):
+        await chat.start(config=ON)
+        advancing = asyncio.create_task(chat.advance(timedelta(minutes=1)))
+        await worker.until(lambda: advancing.done() if restart else len(worker.requests) == 3)  # noqa: B023
+    assert (await worker.finish("Twelve.")).endswith(told)
+    assert "ToolResult" in str(worker.requests[2].turns)
+    assert await chat.advance(timedelta(hours=1)) == []
