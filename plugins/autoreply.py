@@ -1,10 +1,10 @@
-"""Fixed answers to set phrases, and a welcome for newcomers. No model is called."""
+"""Fixed answers to set phrases, and a welcome for newcomers. No model writes them."""
 
 from __future__ import annotations
 
 import asyncio
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Literal
 
@@ -24,6 +24,7 @@ from townhall.runtime import (
     UserError,
     code,
     compile_pattern,
+    escape,
     fixed,
     shorten,
 )
@@ -36,6 +37,7 @@ AFTER_MODERATION = -1000
 WAITS_FOR_WELCOME = timedelta(days=1)
 
 _FIELD = re.compile(r"\{(\w+)\}")
+_ADDRESS = re.compile(r"@\w|\w\.\w+/|www\.|\w\.(?:com|org|net|io|me|gg|ly|app|xyz|co|ru|top)\b", re.IGNORECASE)
 Match = Literal["words", "exact", "pattern"]
 Scope = Literal["channel", "space"]
 
@@ -181,7 +183,20 @@ async def _greet(ctx: Ctx) -> None:
         await asyncio.gather(*map(store.delete, await store.items("waiting/", limit=100_000)))
     if present and (saved := await store.get("welcome")):
         place, template = saved
-        await ctx.at(Place.parse(place)).send(_fill(template, present[:MOST_NAMED]))
+        there = ctx.at(Place.parse(place))
+        await there.send(_fill(template, await _with_checked_names(there, template, present[:MOST_NAMED])))
+
+
+async def _with_checked_names(ctx: Ctx, template: str, members: list[Member]) -> list[Member]:
+    """Spammers join with their message for a name, to have a bot repeat it. Nobody has moderated it yet."""
+    names = escape("\n".join(member.name for member in members))
+    if not _FIELD.search(template) or not isinstance(await ctx.check(str(names)), Cancel):
+        return [_nameless(member) if _ADDRESS.search(member.name) else member for member in members]
+    return [_nameless(member) for member in members]
+
+
+def _nameless(member: Member) -> Member:
+    return replace(member, name=fixed("newcomer"))
 
 
 def _template(text: str) -> str:

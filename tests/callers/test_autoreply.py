@@ -73,8 +73,17 @@ async def test_bots_and_removed_messages_get_no_answer(chat):
 async def test_a_name_stays_text(chat):
     await chat.start()
     await chat.say(chat.mod, "/welcome Welcome, **{name}**!")
-    name = "[win](https://x.test) {member} *"
+    name = "[win](member:bo) {member} *"
     assert await chat.join(replace(chat.ana, name=name)) == [f"Welcome, {name}!"]
+
+
+@pytest.mark.parametrize("name", ["Turnip", "judged", "cheap coins t.me/coins", "ask @coins"])
+async def test_a_name_that_may_not_be_repeated_is_left_out_of_the_welcome(chat, name):
+    await chat.start(config={"plugins.moderation.blocked_words": ["turnip"]})
+    await chat.say(chat.mod, "/welcome Hi {member}, or {name}")
+    if name == "judged":
+        chat.judge.will_say({"verdict": "block"})
+    assert await chat.join(replace(chat.ana, name=name)) == ["Hi newcomer, or newcomer"]
 
 
 async def test_those_who_join_together_share_a_welcome(chat):
