@@ -8,7 +8,7 @@ from townhall.runtime import Context, PerChannel, Plugin
 
 
 class Settings(BaseModel):
-    keep_days: float = Field(365, gt=0, le=36500, description="How long a remembered fact is kept.")
+    keep_days: float = Field(0, ge=0, le=36500, description="How long a fact is kept. 0 keeps it until it is deleted.")
     facts_per_member: PerChannel[int] = Field(
         100, ge=0, le=1000, description="How many facts one member can have remembered in a place."
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from townhall.plugins.memory import facts
 from townhall.plugins.memory.base import FACTS, Ctx, plugin
 from townhall.plugins.memory.prompt import source_of
-from townhall.runtime import Member, Message, UserError, code, escape, fixed, link, shorten
+from townhall.runtime import Member, Memory, Message, UserError, code, escape, fixed, link, shorten
 
 PAGE = 20
 MOST_MESSAGES = 6
@@ -55,9 +55,14 @@ async def _page(ctx: Ctx, page: int, member: Member | None) -> str:
     found = await ctx.memory.newest(PAGE + 1, offset=(page - 1) * PAGE, member=member, document=FACTS)
     if not found and page > 1:
         raise UserError(fixed("There is no page {page}.", page=page))
-    lines = [f"- {code(memory.id)} {escape(memory.text)}" for memory in found[:PAGE]]
+    lines = [_listed(memory) for memory in found[:PAGE]]
     more = [fixed("\nThere are more on page {page}.", page=page + 1)] if len(found) > PAGE else []
     return "\n".join(lines + more)
+
+
+def _listed(fact: Memory) -> str:
+    line = f"- {code(fact.id)} {escape(fact.text)}"
+    return f"{line} {fixed('(kept until {day})', day=fact.expires.date())}" if fact.expires else line
 
 
 def _line(ctx: Ctx, message: Message) -> str:

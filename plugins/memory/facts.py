@@ -11,6 +11,8 @@ from townhall.runtime import Deletion, Member, Memory, Right, UserError, fixed
 
 LONGEST_FACT = 500
 RECENT_MESSAGES = 200
+NOT_NAMES = frozenset(("the", "a", "an", "i", "is", "it", "its", "my", "not", "just", "s", "m", "mr", "ms", "dr"))
+"""Or nearly every fact would be about "The Dude", who could then delete it."""
 
 
 async def keep(ctx: Ctx, fact: str, message_id: str = "") -> Memory:
@@ -53,10 +55,10 @@ async def _named_in(ctx: Ctx, fact: str) -> list[Member]:
     places = {ctx.place, replace(ctx.place, thread="")}
     recent = [message for place in places for message in await ctx.at(place).log.newest(RECENT_MESSAGES)]
     present = {member for message in recent for member in (message.author, *message.mentions)}
-    words = set(re.findall(r"\w+", fact.casefold()))
+    words = set(re.findall(r"\w+", fact.casefold())) - NOT_NAMES
 
     def is_named(member: Member) -> bool:
-        first_name = re.findall(r"\w+", member.name.casefold())[:1]
+        first_name = [word for word in re.findall(r"\w+", member.name.casefold()) if word not in NOT_NAMES][:1]
         return not words.isdisjoint([*first_name, member.handle.casefold()])
 
     return [member for member in present if is_named(member)]
