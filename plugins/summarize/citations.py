@@ -42,7 +42,7 @@ class Sources:
     """Shows where in one summary's messages something was said: by a link, or else by name and time."""
 
     def __init__(self, ctx: Ctx, messages: Sequence[Message]) -> None:
-        self._platform, self._zone = ctx.platform, ctx.chat.zone
+        self._ctx, self._zone = ctx, ctx.chat.zone
         self._messages = {message.id: message for message in messages}
         self._numbers: dict[str, int] = {}
         days = {self._local(message.time).date() for message in (messages[0], messages[-1])}
@@ -50,14 +50,17 @@ class Sources:
 
     def cite(self, message_id: str) -> str:
         message = self._messages[message_id]
-        if url := self._platform.link(message_id):
+        if url := self._url(message):
             return link(f"[{self._numbers.setdefault(message_id, len(self._numbers) + 1)}]", url)
         return f"({escape(message.author.name)}, {self._clock(message)})"
 
     def quote(self, message: Message, words: str) -> str:
         """A list item. The words are a member's, so it is not `Fixed`, and passes the gate."""
-        when = link(self._clock(message), self._platform.link(message.id))
+        when = link(self._clock(message), self._url(message))
         return f"- {when} {escape(message.author.name)}: {escape(words)}"
+
+    def _url(self, message: Message) -> str | None:
+        return self._ctx.at(message.place).platform.link(message.id)
 
     def _clock(self, message: Message) -> str:
         return self._local(message.time).strftime(self._format)

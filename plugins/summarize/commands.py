@@ -49,6 +49,8 @@ def _mentions(ctx: Ctx, missed: Sequence[Message]) -> str:
 
 
 def _is_for(member: Member, message: Message) -> bool:
+    if message.author == member:
+        return False
     if member in message.mentions or (message.reply_to and message.reply_to.author == member):
         return True
     # Telegram gives no id with a mention by handle.

@@ -21,7 +21,9 @@ FOLLOWING = 2
 
 async def messages_here(ctx: Ctx, count: int, after: datetime | None) -> list[Message]:
     await ctx.log.read_back(count, after=after)
-    return [message for message in await ctx.log.newest(count, after=after) if message.text or message.attachments]
+    return [
+        message for message in await ctx.log.with_threads(count, after=after) if message.text or message.attachments
+    ]
 
 
 async def messages_since(ctx: Ctx, time: datetime, message_id: str) -> list[Message]:

@@ -12,7 +12,7 @@ from townhall.plugins.summarize.base import Ctx
 from townhall.plugins.summarize.chunks import Item, chunk_mark, cut, mark_of
 from townhall.plugins.summarize.citations import Note, joined
 from townhall.plugins.summarize.links import without_made_up_links
-from townhall.runtime import Message, ModelError, shorten
+from townhall.runtime import Message, ModelError, Place, shorten
 
 CHUNK_MESSAGES = 200
 CHUNK_NOTES = 8
@@ -46,7 +46,7 @@ class Writer:
         for key, kept in (await self._ctx.store.items(self._prefix, limit=MOST_KEPT)).items():
             mark = key.removeprefix(self._prefix)
             self._notes[mark], self._lengths[kept["first"]][mark] = Note(**kept["note"]), kept["length"]
-        items = await self._shrink([_item(message) for message in messages], CHUNK_MESSAGES, SUMMARIZE)
+        items = await self._shrink([_item(message, self._ctx.place) for message in messages], CHUNK_MESSAGES, SUMMARIZE)
         while len(items) > CHUNK_NOTES:
             items = await self._shrink(items, CHUNK_NOTES, MERGE)
         # The last merge is not kept: any new message would spoil it, and it has every message for a source.
@@ -84,12 +84,13 @@ class Writer:
         return note
 
 
-def _item(message: Message) -> Item:
+def _item(message: Message, here: Place) -> Item:
     words = " ".join([message.text, *(f"(file {attachment.name})" for attachment in message.attachments)])
     name, text = (
         json.dumps(part, ensure_ascii=False) for part in (message.author.name, shorten(words, LONGEST_MESSAGE))
     )
-    line = f"{name}: {text}"
+    thread = "" if message.place == here else f" in thread {mark_of(message.place.thread)[:3]}"
+    line = f"{name}{thread}: {text}"
     return Item(mark_of(message.id, line), [message], Note(line, [message.id]))
 
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from townhall.runtime.adapter import PlatformError
 from townhall.runtime.chat import Member
 from townhall.runtime.memory.meaning import embed
 from townhall.runtime.memory.provider import Memory, MemoryFilter, MemoryProvider
 from townhall.runtime.memory.service import Memories
+from townhall.runtime.memory.threads import is_open
 from townhall.runtime.text import clean
 
 if TYPE_CHECKING:
@@ -94,10 +93,7 @@ class MemoryClient:
     async def _home(self) -> str:
         """A thread's facts are its channel's too, unless it has fewer readers, or the platform cannot say."""
         place = self._ctx.place
-        with suppress(PlatformError):
-            if place.thread and (place.is_dm or not (await self._ctx.platform.describe()).is_private_thread):
-                return place.channel_key
-        return place.key
+        return place.channel_key if place.thread and await is_open(self._ctx.runtime, place) else place.key
 
     def _visible(self, memories: Iterable[Memory]) -> list[Memory]:
         now, scopes = self._ctx.now, self._scopes

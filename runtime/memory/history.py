@@ -1,41 +1,52 @@
-"""Search what was said in a place. Its messages are indexed when it is searched, newest first."""
+"""Search what was said in a channel. Its messages are indexed when it is searched, newest first."""
 
 from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from townhall.runtime.chat import Message, Place
 from townhall.runtime.memory.meaning import embed, fused, nearest, packed
+from townhall.runtime.memory.threads import is_seen_from
 from townhall.runtime.models.client import ModelClient
 from townhall.runtime.store import message_index
-from townhall.runtime.store.database import Database
-from townhall.runtime.tasks import Tasks
+
+if TYPE_CHECKING:
+    from townhall.runtime.runtime import Runtime
 
 PATIENCE_SECONDS = 3
 """After this a search answers from the newer messages, while the older ones are still being indexed."""
 IDS_AT_ONCE = 1000
+SPARE_MATCHES = 200
+"""Some of the best may be in private threads."""
 SEARCHED_BY_MEANING = 2000
 EMBEDDED_A_SEARCH = 256
 
 
 class HistorySearch:
-    def __init__(self, db: Database, tasks: Tasks) -> None:
-        self._db, self._tasks = db, tasks
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._db = runtime, runtime.db
         self._indexing: dict[Place, asyncio.Task[None]] = {}
 
     async def search(self, place: Place, query: str, limit: int, model: ModelClient) -> list[Message]:
-        """Whoever can read a thread can read its channel, so a thread searches both."""
-        places = {place, replace(place, thread="")}
-        for idle in places - self._indexing.keys():
-            self._indexing[idle] = self._tasks.serve(self._index(idle))
-        await asyncio.wait([self._indexing[each] for each in places], timeout=PATIENCE_SECONDS)
-        rankings = [await message_index.find(self._db, [each.key for each in places], query, limit)]
+        channel = replace(place, thread="")
+        if channel not in self._indexing:
+            self._indexing[channel] = self._runtime.tasks.serve(self._index(channel))
+        await asyncio.wait([self._indexing[channel]], timeout=PATIENCE_SECONDS)
+        rankings = [await self._by_words(place, query, limit)]
         [wanted] = await embed(model, [query])
         if wanted:
-            known = [pair for each in places for pair in await self._vectors(each, wanted.model, model)]
+            known = [pair for each in {place, channel} for pair in await self._vectors(each, wanted.model, model)]
             rankings.append([known[at][0] for at in nearest(wanted, [vector for _, vector in known], limit)])
         return fused(*rankings, key=lambda message: message.id)[:limit]
+
+    async def _by_words(self, place: Place, query: str, limit: int) -> list[Message]:
+        found: list[Message] = []
+        for message in await message_index.find(self._db, place, query, limit + SPARE_MATCHES):
+            if len(found) < limit and await is_seen_from(self._runtime, message.place, place):
+                found.append(message)
+        return found
 
     async def _vectors(self, place: Place, embedder: str, model: ModelClient) -> list[tuple[Message, bytes]]:
         recent = await message_index.newest_vectors(self._db, place, embedder, SEARCHED_BY_MEANING)

@@ -21,7 +21,7 @@ class Memories:
     def __init__(self, runtime: Runtime) -> None:
         self._db, self._clock = runtime.db, runtime.clock
         self.provider: MemoryProvider = DatabaseMemory(runtime.db)
-        self.history = HistorySearch(runtime.db, runtime.tasks)
+        self.history = HistorySearch(runtime)
 
     async def export(self, member: Member) -> list[dict[str, Any]]:
         """What a member had remembered, as JSON values. What others said of them may be from places closed to them."""

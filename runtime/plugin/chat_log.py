@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from townhall.runtime.chat import Member, Message, Place
 from townhall.runtime.memory.read_back import read_back
+from townhall.runtime.memory.threads import newest_with_threads
 from townhall.runtime.models.client import ModelClient
 from townhall.runtime.models.types import Payer
 from townhall.runtime.store import messages
@@ -32,8 +33,14 @@ class ChatLog:
             self._runtime.db, self._place, after=after, author=author, whole_space=whole_space, limit=limit
         )
 
+    async def with_threads(self, limit: int, *, after: datetime | None = None) -> list[Message]:
+        """`newest`, and in a channel also from those of its threads that all its readers can read."""
+        if self._place.thread:
+            return await self.newest(limit, after=after)
+        return await newest_with_threads(self._runtime, self._place, after, limit)
+
     async def search(self, query: str, limit: int = 10) -> list[Message]:
-        """The messages that best match `query`, best first: from here, and from a thread's channel."""
+        """The messages that best match `query`, best first: from here, this channel and its open threads."""
         model = ModelClient(self._runtime.model, Payer(self._place.space_key, "", "search"))
         return await self._runtime.memory.history.search(self._place, query, limit, model)
 

@@ -1,30 +1,30 @@
-"""Which logged messages are in the search index, and what it finds."""
+"""Which logged messages are in the search index, and what it finds. A channel and its threads share an index."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from townhall.runtime.chat import Message, Place
 from townhall.runtime.store import messages, search
-from townhall.runtime.store.database import Database, Statement, marks, sql
+from townhall.runtime.store.database import Database, Statement, sql
 
 
 async def unseen_ids(db: Database, place: Place) -> range:
-    """The row ids, of all places, among which this one's unindexed messages lie."""
+    """The row ids, of all places, among which this channel's unindexed messages lie."""
     [(first, last)] = await db.read(
-        "SELECT coalesce((SELECT indexed_to + 1 FROM indexed_places WHERE place = ?), "
-        "(SELECT min(id) FROM messages WHERE place = ?)), (SELECT max(id) FROM messages)",
-        *(place.key, place.key),
+        "SELECT coalesce((SELECT indexed_to + 1 FROM indexed_channels WHERE channel = ?), "
+        "(SELECT min(id) FROM messages WHERE channel = ?)), (SELECT max(id) FROM messages)",
+        *(place.channel_key, place.channel_key),
     )
     return range(first, last + 1) if first and last else range(0)
 
 
 async def add(db: Database, place: Place, ids: range) -> None:
-    # The concatenation keeps the planner on the range of ids, and off the index of places.
+    # The concatenation keeps the planner on the range of ids, and off the index of channels.
     rows = await db.read(
-        f"SELECT id, text FROM messages WHERE id >= ? AND id < ? AND place || '' = ? "
+        f"SELECT id, text FROM messages WHERE id >= ? AND id < ? AND channel || '' = ? "
         f"AND NOT {search.is_indexed('messages')} ORDER BY id",
-        *(ids.start, ids.stop, place.key),
+        *(ids.start, ids.stop, place.channel_key),
     )
     if rows:
         await db.write(*(_index(db, place, *row) for row in rows))
@@ -32,7 +32,7 @@ async def add(db: Database, place: Place, ids: range) -> None:
 
 async def add_edited(db: Database, place: Place) -> None:
     rows = await db.read(
-        "SELECT id, text FROM edited_messages CROSS JOIN messages WHERE id = message AND place = ?", place.key
+        "SELECT id, text FROM edited_messages CROSS JOIN messages WHERE id = message AND channel = ?", place.channel_key
     )
     if rows:
         done = "DELETE FROM edited_messages WHERE message = (SELECT id FROM messages WHERE id = ? AND text = ?)"
@@ -42,24 +42,34 @@ async def add_edited(db: Database, place: Place) -> None:
 async def mark_seen(db: Database, place: Place, last_id: int) -> None:
     await db.write(
         sql(
-            "INSERT INTO indexed_places VALUES (?, ?) "
-            "ON CONFLICT (place) DO UPDATE SET indexed_to = excluded.indexed_to",
-            *(place.key, last_id),
+            "INSERT INTO indexed_channels VALUES (?, ?) "
+            "ON CONFLICT (channel) DO UPDATE SET indexed_to = excluded.indexed_to",
+            *(place.channel_key, last_id),
         )
     )
 
 
-async def find(db: Database, place_keys: Sequence[str], query: str, limit: int) -> list[Message]:
-    """Best first."""
-    if (matches := search.matches(db, "messages", place_keys, query)) is None:
+async def find(db: Database, place: Place, query: str, limit: int) -> list[Message]:
+    """Best first, from the channel and all its threads, private ones too."""
+    if (matches := search.matches(db, "messages", [place.channel_key], query)) is None:
         return []
     found, terms = matches
     rows = await db.read(
         f"SELECT {messages.COLUMNS} FROM {found} f CROSS JOIN messages m WHERE m.id = f.id "
-        f"AND m.place IN ({marks(place_keys)}) ORDER BY score, m.time DESC LIMIT ?",
-        *(*terms, *place_keys, limit),
+        "AND m.channel || '' = ? ORDER BY score, m.time DESC LIMIT ?",
+        *(*terms, place.channel_key, limit),
     )
     return [messages.from_row(row) for row in rows]
+
+
+async def threads_of(db: Database, channel: Place, after: datetime | None, limit: int) -> list[tuple[Place, datetime]]:
+    """Each with the time of its last message, the latest first."""
+    rows = await db.read(
+        "SELECT place, max(time) FROM messages WHERE place > ? AND place < ? AND time > ? "
+        "GROUP BY place ORDER BY 2 DESC LIMIT ?",
+        *(f"{channel.key}/", f"{channel.key}0", after.timestamp() if after else 0, limit),  # "0" follows "/"
+    )
+    return [(Place.parse(key), datetime.fromtimestamp(time, UTC)) for key, time in rows]
 
 
 async def newest_vectors(db: Database, place: Place, embedder: str, limit: int) -> list[tuple[Message, bytes | None]]:
@@ -82,4 +92,4 @@ def put_vector(message: Message, embedder: str, vector: bytes) -> Statement:
 
 
 def _index(db: Database, place: Place, row_id: int, text: str) -> Statement:
-    return search.index(db, "messages", place.key, text, "id = ? AND text = ?", row_id, text)
+    return search.index(db, "messages", place.channel_key, text, "id = ? AND text = ?", row_id, text)

@@ -1,7 +1,7 @@
 """Full-text search: the only queries that each database has its own SQL for.
 
-An index holds a checksum of each word, salted with its place. FTS5 keeps deleted terms on disk until it next merges,
-and these are not text; a query is never FTS5 syntax; and a search reads no other place's entries, however many.
+An index holds a checksum of each word, salted with its scope. FTS5 keeps deleted terms on disk until it next merges,
+and these are not text; a query is never FTS5 syntax; and a search reads no other scope's entries, however many.
 """
 
 from __future__ import annotations

@@ -20,16 +20,17 @@ async def test_no_text_crosses_audiences(chat, seed):
     staff, private_thread = chat.channel("staff"), chat.channel("general", thread="private")
     places = [
         *(chat.general, staff, private_thread, chat.channel("staff", thread="private")),
+        *(chat.channel("general", thread="open"), chat.channel("staff", thread="open")),
         *(chat.channel("general", space="city"), chat.dm(chat.ana), chat.dm(chat.bo)),
     ]
     chat.platform.private_channels = {"staff"}
     describe = chat.platform.describe
 
-    async def describe_threads_as_private(place):
+    async def describe_private_threads(place):
         info = await describe(place)
-        return replace(info, is_public=False, is_private_thread=True) if place.thread else info
+        return replace(info, is_public=False, is_private_thread=True) if place.thread == "private" else info
 
-    chat.platform.describe = describe_threads_as_private
+    chat.platform.describe = describe_private_threads
     # These models repeat every secret that they are shown.
     chat.model.respond = chat.cheap.respond = lambda request: (
         " ".join({m[0] for m in SECRET.finditer(text_of(request))}) or "OK"
@@ -41,7 +42,7 @@ async def test_no_text_crosses_audiences(chat, seed):
         homes[number := next(numbers)] = place
         return f"garden plans secret{number}x"
 
-    for _ in range(120):
+    for _ in range(150):
         place = chance.choice(places)
         member = chat.member(place.channel) if place.is_dm else chance.choice([chat.ana, chat.bo, chat.mod])
         any_secret = f"garden secret{chance.randrange(len(homes) + 1)}x".replace("secret", "SECRET")
@@ -68,6 +69,10 @@ async def test_no_text_crosses_audiences(chat, seed):
         seen = " ".join([*shown, *map(text_of, chat.model.requests + chat.cheap.requests)])
         for number in map(int, SECRET.findall(seen)):
             home = homes[number]
-            assert home == place or (not home.thread and home.channel_key == place.channel_key), (line, home, place)
+            assert home == place or (home.thread != "private" and home.channel_key == place.channel_key), (
+                line,
+                home,
+                place,
+            )
             met.add(home)
     assert met == set(places), "secrets must come back where they belong, or this proves nothing"

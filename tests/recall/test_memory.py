@@ -75,8 +75,27 @@ async def test_a_fact_outlives_the_conversation_and_the_process(chat):
     assert "otter" not in chat.model.requests[-1].system
     assert "otter" not in await shown_for(chat, chat.bo, "when is lunch?")
     assert "otter" in await shown_for(chat, chat.ana, "when is lunch?")
-    await chat.advance(timedelta(days=366))
+    await chat.advance(timedelta(days=3000))
+    assert "otter" in await shown_for(chat, chat.bo, "what's the WiFi?")
+
+
+async def test_a_fact_that_will_expire_says_when(chat):
+    await chat.start(config={"plugins.memory.keep_days": 30})
+    await chat.say(chat.ana, "/memory add The wifi password is otter")
+    last_day = (chat.runtime.clock.now() + timedelta(days=30)).date()
+    assert (await chat.say(chat.ana, "/memory list"))[0].endswith(f"otter (kept until {last_day})")
+    await chat.advance(timedelta(days=31))
     assert "otter" not in await shown_for(chat, chat.bo, "what's the WiFi?")
+
+
+async def test_a_name_that_starts_with_an_article_is_not_in_every_fact(chat):
+    await chat.start()
+    dude = replace(chat.member("cy"), name="The Dude")
+    await chat.say(dude, "hello")
+    await chat.say(chat.ana, "/memory add The wifi password is otter")
+    await chat.say(chat.ana, "/memory add The Dude bowls")
+    assert await chat.say(dude, "/memory forget all") == ["Facts forgotten: 1."]
+    assert "otter" in (await chat.say(chat.ana, "/memory list"))[0]
 
 
 async def test_members_list_and_delete_what_is_from_or_about_them(chat):

@@ -27,6 +27,21 @@ async def test_a_summary_links_to_its_source(stage):
     assert stage.adapter.link(place, *source) in json.dumps(stage.calls("send", "edit")[-1].raw).replace("\\\\", "")
 
 
+@pytest.mark.platforms("discord", "slack")
+async def test_a_channels_threads_are_summarized_and_searched_with_it(stage):
+    await stage.start()
+    await stage.say(1, 2, "where shall we meet?")
+    await stage.say(1, 3, "Lisbon suits me", thread=7)
+    stage.model.respond = lambda request: "They chose Lisbon [2]."
+    await stage.command(1, 2, "catchup")
+    assert "Lisbon suits me" in stage.prompts("haiku")[-1]
+    await stage.command(1, 2, "summarize")
+    [source] = await stage.runtime.db.read("SELECT message_id FROM messages WHERE text LIKE 'Lisbon%'")
+    link = stage.adapter.link(stage.chat.place(1, 7), *source)
+    assert link in json.dumps(stage.calls("send", "edit")[-1].raw).replace("\\\\", "")
+    assert "suits me" in await stage.command(1, 2, "search", words="lisbon")
+
+
 async def test_catchup_reaches_only_the_asker(stage):
     await chatter(stage)
     assert "They chose Lisbon" in await stage.command(1, 2, "catchup")

@@ -167,6 +167,16 @@ async def test_a_topic_narrows_a_long_range(chat, log_many):
     assert await chat.say(chat.ana, "/summarize 1h zebras") == ["None of those messages mentions zebras."]
 
 
+async def test_a_count_takes_the_newest_of_the_channel_and_its_threads(chat):
+    await chat.start()
+    for number, thread in enumerate(["a", "", "b", "", "a", "b", ""]):
+        await chat.say(chat.bo, f"line{number}", chat.channel("general", thread=thread))
+    await chat.say(chat.bo, "line7", chat.channel("general0", thread="a"))
+    for place, said in ((chat.general, "3456"), (chat.channel("general", thread="a"), "04")):
+        await chat.say(chat.ana, "/summarize 4", place)
+        assert re.findall(r"line(\d)", chat.cheap.last_prompt) == list(said)
+
+
 async def test_catchup_is_private_and_starts_with_mentions(chat):
     await chat.start()
     await chat.say(chat.bo, "old news")
