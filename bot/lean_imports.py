@@ -19,13 +19,20 @@ from types import ModuleType
 from typing import Any
 
 
-def put_off_anthropic() -> None:
-    """Its import defines thousands of types, and we send and read plain JSON."""
+def put_off_sdks() -> None:
+    """Their imports define thousands of types, and we send and read plain JSON."""
     if "anthropic" not in sys.modules:
         for name in ("", ".types", ".types.shared", ".types.organization", ".types.beta", ".types.beta.organization"):
             put_off(f"anthropic{name}")
         put_off("anthropic._error_classes", until_called="make_status_error")
         put_off("anthropic.lib._tracing", until_called="finish_api_call_span")
+    if "telegram" not in sys.modules:
+        put_off("telegram")
+        # Cryptography is for Telegram Passport, and httpx._main is that library's own command line.
+        put_off("telegram._passport.credentials", lacking=("cryptography",))
+        put_off("telegram._bot", lacking=("cryptography",))
+        put_off("httpx", lacking=("httpx._main",))
+        put_off("telegram.request")
 
 
 @contextmanager
@@ -40,10 +47,11 @@ def without(*optional: str) -> Iterator[None]:
             del sys.modules[name]
 
 
-def put_off(name: str, *, until_called: str = "") -> None:
+def put_off(name: str, *, until_called: str = "", lacking: tuple[str, ...] = ()) -> None:
     """Import a module without running it. A name that it only passes on is taken from its source; any other runs it.
 
     The function named in `until_called` can be imported by others, and is looked for at its first call.
+    When it does run, it does so `without` the modules in `lacking`.
     A module that a release of the library no longer has is passed over.
     """
     try:
@@ -66,7 +74,8 @@ def put_off(name: str, *, until_called: str = "") -> None:
             return importlib.import_module(f"{name}.{attribute}")
         else:
             del module.__getattr__
-            loader.exec_module(module)
+            with without(*lacking):
+                loader.exec_module(module)
         return getattr(module, attribute)
 
     vars(module)["__getattr__"] = find

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
-from townhall.runtime.text import Fixed, clean, escape
+from townhall.runtime.text import Fixed, composed, escape
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Member:
     """A guest, an external user, or anyone in an externally shared channel."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "name", " ".join(clean(self.name).split()) or self.id)
+        object.__setattr__(self, "name", " ".join(composed(self.name).split()) or self.id)
 
     def __str__(self) -> str:
         return self.name
@@ -98,7 +98,7 @@ class Quote:
     attachments: tuple[Attachment, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", clean(self.text))
+        object.__setattr__(self, "text", composed(self.text))
 
 
 def _now() -> datetime:
@@ -128,7 +128,7 @@ class Message:
     kind: Literal["message"] = "message"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", clean(self.text))
+        object.__setattr__(self, "text", composed(self.text))
 
     @property
     def is_addressed(self) -> bool:
@@ -203,7 +203,7 @@ class CommandCall:
     kind: Literal["command"] = "command"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "line", clean(self.line).strip())
+        object.__setattr__(self, "line", composed(self.line).strip())
 
 
 @dataclass(frozen=True, slots=True)

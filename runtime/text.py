@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _INDENT = re.compile(r"(?<=\n)[ \t]+|\A(?:\t|[ \t]{2,})")  # it would start a code block
+_WORD = re.compile(r"\S{2,200}")  # normalising a run of accents takes time by the square of its length
 
 
 class Fixed(str):
@@ -46,3 +48,10 @@ def shorten(text: str, length: int) -> str:
 def clean(text: str) -> str:
     """Drop what databases refuse: lone surrogates and NUL."""
     return text.encode(errors="replace").decode().replace("\0", "")
+
+
+def composed(text: str) -> str:
+    """Clean, with letters joined to their accents. For people's words: a model's signed reasoning must not change."""
+    if unicodedata.is_normalized("NFC", text := clean(text)):
+        return text
+    return _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), text)

@@ -28,7 +28,7 @@ def launch(
     json_logs: bool = False,
 ) -> T:
     from townhall.bot.config import load_config, load_secrets
-    from townhall.bot.lean_imports import put_off_anthropic
+    from townhall.bot.lean_imports import put_off_sdks
     from townhall.bot.logs import set_up_logging
 
     if sys.platform == "win32":
@@ -36,7 +36,7 @@ def launch(
     else:
         from uvloop import run
 
-    put_off_anthropic()
+    put_off_sdks()
     with worded_errors():
         set_up_logging(secrets := load_secrets(path), level, as_json=json_logs)
         return run(main(load_config(path), secrets))

@@ -21,7 +21,9 @@ async def contained(work: Coroutine[Any, Any, T], timeout: float | None) -> T:
     """`work` has a task of its own, so it cannot swallow the deadline or the caller's cancellation."""
     task = asyncio.create_task(_without_exits(work))
     try:
-        await asyncio.wait([task], timeout=timeout)
+        await asyncio.sleep(0)  # most work never waits, and is done by now
+        if not task.done():
+            await asyncio.wait([task], timeout=timeout)
         if not task.done():
             raise TimeoutError(f"it was not done after {timeout:g} s")
     finally:

@@ -67,8 +67,8 @@ def test_a_hidden_module_is_back_afterwards(shop):
 def test_the_anthropic_sdk_loads_lean_and_is_still_whole():
     script = """
 import sys
-from townhall.bot.lean_imports import put_off_anthropic
-put_off_anthropic()
+from townhall.bot.lean_imports import put_off_sdks
+put_off_sdks()
 import anthropic, httpx2
 transport = httpx2.MockTransport(lambda _: httpx2.Response(429, json={"error": {"type": "rate_limit_error"}}))
 client = anthropic.Anthropic(api_key="k", max_retries=0, http_client=httpx2.Client(transport=transport))
@@ -77,9 +77,23 @@ try:
     client.get("/v1/models", cast_to=object)
 except anthropic.RateLimitError as error:
     print(error.type)
-from anthropic import *
-print(AnthropicVertex.__name__, type(client.messages).__name__, anthropic.types.Message.__name__)
+print(anthropic.AnthropicVertex.__name__, type(client.messages).__name__, anthropic.types.Message.__name__)
 """
     count, *rest = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert int(count) < 100
     assert rest == ["rate_limit_error", "AnthropicVertex", "Messages", "Message"]
+
+
+def test_the_telegram_sdk_loads_lean_and_is_still_whole():
+    script = """
+import sys
+from townhall.bot.lean_imports import put_off_sdks
+put_off_sdks()
+from townhall.adapters.telegram.adapter import TelegramAdapter
+TelegramAdapter("1:token", "http://127.0.0.1")
+print(sorted({"cryptography", "rich", "telegram._passport.passportelementerrors"} & sys.modules.keys()))
+import cryptography.fernet, httpx, telegram.ext
+print(telegram.Update.__name__, httpx.AsyncClient.__name__)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert printed == ["[]", "Update", "AsyncClient"]
