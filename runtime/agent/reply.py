@@ -13,6 +13,7 @@ from townhall.runtime.agent.redaction import redacted
 from townhall.runtime.agent.run import Run, RunFailed
 from townhall.runtime.agent.stream import BlockReply, BlocksWithdrawn
 from townhall.runtime.delivery.door import held_back_notice
+from townhall.runtime.models.budget import on_waiting
 from townhall.runtime.outgoing import Outgoing, Sent
 from townhall.runtime.plugin.hooks import Cancel
 from townhall.runtime.store import partial_replies
@@ -155,6 +156,8 @@ class Reply:
         # Edits share the chat's allowance with other replies, so they take half of it at most.
         pause = 2 * max((rate.seconds / rate.count for rate in rates if self._is_bound_by(rate.scope)), default=0)
         due, since = FIRST_BLOCK, time.monotonic() - TICK
+        # Near a cap, a block's check may be waiting for this very reply to end.
+        on_waiting.set(lambda: self._runtime.tasks.spawn(self.stop_streaming()))
         try:
             while True:
                 if text := self._releasable(due, time.monotonic() - since):

@@ -52,8 +52,8 @@ class Reservation:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
-streaming: ContextVar[Reservation | None] = ContextVar("streaming", default=None)
-"""The call whose stream is being handled here. It cannot end while a call made from there waits for room."""
+on_waiting: ContextVar[Callable[[], object] | None] = ContextVar("on_waiting", default=None)
+"""Told when a call made from here has to wait for running calls to end."""
 
 
 def span(period: Period, now: datetime) -> tuple[datetime, datetime]:
@@ -90,8 +90,6 @@ class Budget:
         self._warned: set[tuple[Account, Period]] = set()
         self._refused: set[tuple[str, str]] = set()
         self._settled = asyncio.Event()
-        self._squeezed_in: Reservation | None = None
-        """With no room, calls made from streams go one at a time."""
         self._elsewhere: dict[str, tuple[Reservation, asyncio.TimerHandle]] = {}
         db.on_announcement("reserved", self._reserved_elsewhere)
         db.on_announcement("settled", self._settled_elsewhere)
@@ -104,9 +102,8 @@ class Budget:
             await self._turn_the_day()
             if min(self._room(payer)) > 0:
                 return await self._open(Reservation(payer, model, usd))
-            if streaming.get() in self._running.get(_BOT, ()) and self._squeezed_in not in self._running[_BOT]:
-                self._squeezed_in = Reservation(payer, model, usd)
-                return await self._open(self._squeezed_in)
+            if tell := on_waiting.get():
+                tell()
             await self._settled.wait()
 
     def settle(self, reservation: Reservation, usage: Usage, usd: float) -> None:

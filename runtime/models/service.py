@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from townhall.runtime.errors import SetupError
-from townhall.runtime.models.budget import Budget, streaming
+from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.config import PRESETS, Price
 from townhall.runtime.models.failover import Failover
 from townhall.runtime.models.keys import Key
@@ -187,11 +187,7 @@ class Models:
         async def count(delta: Delta) -> None:
             nonlocal written
             written += len(delta.text.encode())
-            outer = streaming.set(reservation)
-            try:
-                await on_delta(delta)
-            finally:
-                streaming.reset(outer)
+            await on_delta(delta)
 
         tariff = await self._prices.of(model, is_free=provider.is_free)
         most = tariff.most(request.most_tokens(provider.context_window(name)), request.max_tokens)

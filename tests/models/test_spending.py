@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from townhall.bot.testing.model import ScriptedModels
-from townhall.runtime import Media, ModelError, ModelRequest, ModelResult, OverBudget, SetupError, Text, Turn, Usage
+from townhall.runtime import Media, ModelError, ModelResult, OverBudget, SetupError, Text, Usage
 from townhall.runtime.models import prices
 from townhall.runtime.models.types import Payer
 
@@ -88,16 +88,6 @@ async def test_moderation_goes_on_when_replies_have_stopped(layer):
     assert await answered([layer.client()] * 20) == 5
     assert await answered([layer.client(member="test:bo")] * 20) == 4
     assert await answered([layer.client(essential=True)] * 20) == 2
-
-
-async def test_a_check_on_a_streamed_block_does_not_wait_for_the_stream_to_end(layer):
-    model, checks = await start(layer, daily_usd=CALL), []
-
-    async def check(delta):
-        checks.append(await model.get_text("Fine?", model="paid/cheap", timeout=5))
-
-    await layer.models.generate(ModelRequest((Turn.user("Hi"),)), "chat", ANA, check)
-    assert checks == ["OK."]
 
 
 async def test_a_model_with_no_known_price_is_never_free(layer, anthropic):
