@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
-from typing import Any
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+log = logging.getLogger(__name__)
 
 
 class Section(BaseModel):
@@ -14,13 +17,22 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True, allow_inf_nan=False)
 
+    former_keys: ClassVar[Mapping[str, str | None]] = {}
+    """What an earlier release called each renamed key, with its name now; None for one that was dropped."""
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
+        if not isinstance(values, dict):
+            return values
+        renamed = {}
+        for key in (key for key in values if key not in cls.model_fields):
+            if key not in cls.former_keys:
                 raise ValueError(f"unknown key {key!r}.{suggest(key, cls.model_fields)}")
-        return values
+            if name := cls.former_keys[key]:
+                renamed[name] = values[key]
+            log.warning("The config file's %s %s", key, f"is now called {name}" if name else "is no longer used")
+        return renamed | {key: value for key, value in values.items() if key in cls.model_fields}
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

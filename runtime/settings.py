@@ -72,6 +72,10 @@ class Settings:
         self.changeable |= {setting.key: setting for setting in fields if setting.has(Mark.PER_CHANNEL)}
 
     async def load(self) -> None:
+        for section, base in self._bases.items():
+            for former, name in getattr(base, "former_keys", {}).items():
+                if name:
+                    await self._db.write(table.rename(f"{section}.{former}", f"{section}.{name}"))
         self._take_in(await table.current(self._db))
 
     async def _read_again(self, scope: str) -> None:

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import pytest
 from pydantic import BaseModel
 
@@ -88,6 +90,29 @@ async def test_a_stored_setting_that_no_longer_applies_is_kept(chat, caplog):
     assert "paint.colour" in caplog.text
     await chat.start(plugin)
     assert await value(chat, "paint.colour") == "blue (channel)"
+
+
+async def test_a_renamed_setting_keeps_its_meaning_and_a_dropped_one_stops_nothing(chat, caplog):
+    class Before(BaseModel):
+        color: PerChannel[str] = "red"
+        gloss: bool = False
+
+    class After(BaseModel):
+        former_keys: ClassVar = {"color": "colour", "gloss": None}
+        colour: PerChannel[str] = "red"
+
+    config = {"plugins.paint.color": "green", "plugins.paint.gloss": True}
+    await chat.start(Plugin("paint", settings=Before), config=config)
+    await chat.say(chat.mod, "/config set paint.color blue")
+    await chat.start(Plugin("paint", settings=After), config=config)
+    assert caplog.messages == [
+        "The config file's color is now called colour",
+        "The config file's gloss is no longer used",
+    ]
+    assert await value(chat, "paint.colour") == "blue (channel)"
+    await chat.say(chat.mod, "/config reset paint.colour")
+    await chat.start(Plugin("paint", settings=After), config=config)
+    assert await value(chat, "paint.colour") == "green (config file)"
 
 
 async def test_undo_goes_back_to_the_value_before(chat):

@@ -29,6 +29,10 @@ def record(scope: str, key: str, value: str | None, author: Member, now: float) 
     )
 
 
+def rename(former: str, key: str) -> Statement:
+    return sql("UPDATE settings SET key = ? WHERE key = ?", key, former)
+
+
 async def current(db: Database, scope: str | None = None) -> list[Row]:
     """Scope, key and JSON value of each setting that stands, in one scope or in all."""
     where, values = ("", ()) if scope is None else ("WHERE scope = ?", (scope,))
