@@ -28,6 +28,10 @@ async def keep_house(runtime: Runtime) -> None:
 
 
 async def sweep(runtime: Runtime) -> None:
-    await retention.sweep(runtime.db, runtime.clock.steady(), runtime.config.limits.retention_days)
+    now, days = runtime.clock.steady(), runtime.config.limits.retention_days
+    await retention.sweep(runtime.db, now, days)
     await runtime.memory.expire()
-    await runtime.db.scrub()
+    await retention.scrub(runtime.db)
+    for backup in runtime.config.data_dir.glob("townhall-format-*.backup"):  # made before a migration
+        if backup.stat().st_mtime < now - days * retention.DAY:
+            backup.unlink(missing_ok=True)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import gzip
 import json
+from contextlib import suppress
 
 from townhall.bot.commands.core import Ctx, plugin
-from townhall.runtime import File, Outgoing, UserError, fixed
-from townhall.runtime.store import personal
+from townhall.runtime import File, MemoryFilter, Outgoing, Refused, UserError, fixed
+from townhall.runtime.store import messages, personal, retention
 
 PLAIN_BYTES = 4_000_000  # larger exports are compressed, to fit under the platforms' limits
 
@@ -17,7 +18,8 @@ PLAIN_BYTES = 4_000_000  # larger exports are compressed, to fit under the platf
 async def export(ctx: Ctx) -> Outgoing:
     """Get a file of all that the bot has stored about you."""
     runtime = ctx.runtime
-    data = await personal.export(runtime.db, ctx.member) | {"memories": await runtime.memory.export(ctx.member)}
+    data = await personal.export(runtime.db, ctx.member, await _dms(ctx))
+    data["memories"] = await runtime.memory.export(ctx.member)
     text = await asyncio.to_thread(json.dumps, data, indent=1, ensure_ascii=False, default=str)
     file = File("mydata.json", "application/json", runtime.secrets.redact(text).encode())
     if len(file.data) > PLAIN_BYTES:
@@ -37,8 +39,20 @@ async def erase(ctx: Ctx, who: str) -> str:
     runtime = ctx.runtime
     if who != ctx.member.id:
         raise UserError(fixed("That button is for the member who asked."))
+    dms = await _dms(ctx)
     await runtime.agent.forget(ctx.member)
     await runtime.memory.erase(ctx.member)
-    await personal.erase(runtime.db, ctx.member, ctx.now)
-    await runtime.db.scrub()
+    for scope in (*dms, *(f"{dm}/*" for dm in dms)):
+        await runtime.memory.provider.delete(MemoryFilter(scope_pattern=scope))
+    await personal.erase(runtime.db, ctx.member, dms, ctx.now)
+    await retention.scrub(runtime.db)
     return fixed("Your data is erased. What you posted is still on the platform, where only you can delete it.")
+
+
+async def _dms(ctx: Ctx) -> list[str]:
+    """The keys of the asker's DM. The log may no longer have it, and the platform may refuse to say."""
+    spaces = await messages.spaces_of(ctx.runtime.db, ctx.member)
+    keys = {space for space in spaces if space.startswith(f"{ctx.member.platform}//")}
+    with suppress(Refused):
+        keys.add((await ctx.platform.direct(ctx.member)).space_key)
+    return sorted(keys)

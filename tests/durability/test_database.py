@@ -43,9 +43,11 @@ async def test_a_full_disk_loses_nothing(chat):
     await connection.execute_fetchall("PRAGMA max_page_count = 1")
     asking = asyncio.create_task(chat.say(chat.ana, "@bot " + "long " * 5000))
     assert "full" in await until_waiting(chat)
+    health = await (client := await chat.http()).get("/healthz")
+    assert (health.status, (await health.json())["problems"]) == (503, {"database": "database or disk is full"})
     await connection.execute_fetchall("PRAGMA max_page_count = 100000")
     assert await asking == ["OK."]
-    assert chat.runtime.db.problem is None
+    assert (await client.get("/healthz")).status == 200
 
 
 async def test_a_failed_write_takes_nothing_else_with_it(chat):
@@ -99,6 +101,11 @@ async def test_a_migration_is_all_or_nothing_after_a_backup(chat, monkeypatch):
         with closing(sqlite3.connect(file)) as connection:
             assert connection.execute("SELECT text FROM messages").fetchall() == [("worth keeping",)]
             assert connection.execute("PRAGMA user_version").fetchone() == (max(known),)
+    await chat.start()
+    for days, is_kept in ((29, True), (2, False)):
+        await chat.advance(timedelta(days=days))
+        await sweep(chat.runtime)
+        assert file.exists() == is_kept
 
 
 @pytest.mark.parametrize(("is_newer", "complaint"), [(True, "newer Townhall"), (False, "restore a backup")])
