@@ -70,7 +70,8 @@ async def measure(chat, rows, channels):
     await town.start()
     try:
         await fill(town, rows, channels)
-        await chat.runtime.db.write(sql("ANALYZE")) if chat.runtime.db.dialect != "sqlite" else None
+        if chat.runtime.db.dialect != "sqlite":
+            await chat.runtime.db.write(sql("ANALYZE"))  # as autovacuum soon would
         await town.start()  # so that nothing is remembered
         owner = await town.stranger()
         await owner.client.post(await town.link(chat.owner), allow_redirects=False)

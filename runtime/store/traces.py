@@ -37,10 +37,9 @@ async def newest(db: Database, place: Place, *, only_runs: bool) -> Traced | Non
     return await _first(db, "key >= ? AND key < ? AND place = ? AND ran >= ?", start, end, place.key, int(only_runs))
 
 
-async def recent_runs(db: Database, limit: int, space: Place | None = None) -> list[Traced]:
-    """Newest first, in one space or in all."""
-    prefix = f"{space.space_key}/" if space else ""
-    return await _select(db, "ran = 1 AND substr(key, 1, ?) = ?", (len(prefix), prefix), limit)
+async def recent_runs(db: Database, limit: int, space: Place) -> list[Traced]:
+    """Newest first."""
+    return await _select(db, "ran = 1 AND space = ?", (space.space_key,), limit)
 
 
 async def _first(db: Database, condition: str, *parameters: object) -> Traced | None:
