@@ -43,28 +43,31 @@ def field_for(runtime: Runtime, setting: Setting, place: Place) -> Field:
         wider = set(inherited)
         value = [entry for entry in value if entry not in wider]
     choices = {role: role for role in runtime.model.roles} if setting.key == "chat.model" else _choices(setting)
-    text, source = as_text(value), runtime.settings.source(setting, place)
+    text, source = as_text(value, "\n"), runtime.settings.source(setting, place)
     if choices:  # or the browser would pick the first, and saving would change it
         choices.setdefault(text, text)
     widget = _widget(setting, value, bool(choices))
     return Field(setting, widget, choices, text, as_text(inherited), source, setting.has(Mark.OWNER_ONLY))
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, separator: str = ", ") -> str:
     """As it would be typed after /config set."""
     match value := to_jsonable_python(value):
         case list():
-            return ", ".join(map(as_text, value))
+            return separator.join(map(as_text, value))
         case bool():
             return str(value).lower()
         case _:
             return "" if value is None else str(value)
 
 
-def parsed(setting: Setting, typed: str) -> Any:
+def parsed(setting: Setting, typed: str, was: str) -> Any:
     kinds = _kinds(setting)
     if not typed and NoneType in kinds:
         return None
+    if isinstance(setting.parse(typed), list):  # a comma parts new entries, and none that was there before
+        kept = set(was.split("\n")) - {""}
+        return [entry for line in typed.split("\n") for entry in ([line] if line in kept else setting.parse(line))]
     literals = {as_text(value): value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)}
     return literals[typed] if typed in literals else setting.parse(typed)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Check:
 async def show(visit: Visit) -> web.Response:
     today = int(visit.runtime.clock.time()) // DAY
     days = range(today - DAYS + 1, today + 1)
-    heard = await visit.site.totals.messages(days)
+    heard = await visit.site.totals.messages(days[-math.ceil(visit.runtime.config.limits.retention_days) :])
     messages = {day: c.total() if visit.is_whole_bot else c[visit.space.space_key] for day, c in heard.items()}
     return await visit.page(
         "overview",
@@ -41,7 +42,7 @@ async def show(visit: Visit) -> web.Response:
         activity=charts.by_day(messages, figure, least_top=2),
         spend=await _spend(visit, days) if Right.ADMIN in visit.rights else None,  # as /spend has it
         spaces=await _spaces(visit, heard) if visit.is_whole_bot else None,
-        waiting=None if visit.is_whole_bot else await _waiting(visit),
+        waiting=await _waiting(visit) if visit.has_moderation and not visit.is_whole_bot else None,
     )
 
 

@@ -40,8 +40,8 @@ async def save(visit: Visit) -> web.Response:
             if form.get("reset") == key:
                 await configure.reset(setting.name, scope)
                 return await visit.back(f"{key} is reset.")
-            if form.get(f"was {key}", typed) != typed:
-                await configure.set(setting.name, fields.parsed(setting, typed), scope)
+            if (was := form.get(f"was {key}", typed)) != typed:
+                await configure.set(setting.name, fields.parsed(setting, typed, was), scope)
                 saved.append(key)
         except UserError as error:
             faults[key] = plain(error.text)

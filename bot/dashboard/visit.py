@@ -20,6 +20,8 @@ from townhall.runtime.runtime import Runtime
 if TYPE_CHECKING:
     from townhall.bot.dashboard.site import Site
 
+MODERATION = "moderation"
+
 
 @dataclass
 class Halt(Exception):
@@ -64,8 +66,15 @@ class Visit:
     def origin(self, place: Place) -> Origin:
         return Origin(place, self.holder.member, f"dashboard-{uuid4().hex}")
 
+    @property
+    def has_moderation(self) -> bool:
+        plugins = self.runtime.plugins
+        return MODERATION in plugins.loaded and plugins.is_enabled(MODERATION, self.holder.seat_in(self.space))
+
     def moderation(self) -> Context[Any]:
-        return self.runtime.plugins.context("moderation", self.origin(self.holder.seat_in(self.space)))
+        if not self.has_moderation:
+            raise Halt(404, "Moderation is off here", "The bot's owner can switch the plugin on.")
+        return self.runtime.plugins.context(MODERATION, self.origin(self.holder.seat_in(self.space)))
 
     def path(self, space: Place) -> str:
         return f"{self.site.root}/{quote(space.space_key)}"

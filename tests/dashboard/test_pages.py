@@ -2,6 +2,7 @@ import csv
 import io
 import re
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -168,3 +169,30 @@ async def test_a_database_that_waits_is_reported_without_reading_it(chat, town):
     chat.runtime.db.problem = "database or disk is full"
     answer = await visitor.client.get("/dashboard/")
     assert answer.status == 503 and "disk is full" in await answer.text()
+
+
+async def test_without_moderation_its_pages_are_left_out(chat, town):
+    await town.start(**{"plugins.moderation.enabled": False})
+    visitor = await town.visitor(chat.mod)
+    assert [page for page in PAGES if await visitor.status(HERE + page) != 200] == ["/queue", "/cases"]
+    assert "Moderation is off here" in await visitor.post(f"{HERE}/queue", {"button": "moderation.undo_case"})
+    assert "/queue" not in await visitor.read(f"{HERE}/")
+
+
+async def test_messages_are_charted_for_as_long_as_they_are_kept(chat, town):
+    await town.start(**{"limits.retention_days": 7})
+    assert re.findall(r"in (\d+) days", await (await town.visitor(chat.mod)).read(f"{HERE}/")) == ["7", "30"]
+
+
+async def test_a_decision_that_a_stop_cut_short_is_finished_at_the_next_start(chat, town, monkeypatch):
+    await town.start()
+    await town.flag(chat.ana, "buy now")
+    visitor = await town.visitor(chat.mod)
+    with monkeypatch.context() as patch:
+        patch.setattr("townhall.bot.dashboard.queue.PATIENCE_SECONDS", 0)
+        patch.setattr(chat.runtime.scheduler, "due", AsyncMock(return_value=([], None)))
+        assert "Still working on it" in await visitor.press(f"{HERE}/queue", "Ban for spam")
+    assert chat.platform.actions == []
+    await town.start()
+    assert (await cases.get(town.ctx(), 1)).actor == chat.mod
+    assert sum(isinstance(action, Ban) for action in chat.platform.actions) == 1

@@ -19,6 +19,7 @@ class Settings(BaseModel):
     most: PerChannel[int | None] = 5
     share: PerChannel[float] = 0.5
     days: PerChannel[list[int]] = [1]
+    greetings: PerChannel[list[str]] = ["Hello, all"]
     endpoint: str = "only-for-the-operator"
 
 
@@ -63,3 +64,11 @@ async def test_any_plugins_model_becomes_a_form(chat, town, name, typed, value):
     page = await (await town.visitor(chat.mod)).set("plugin=shop", f"shop.{name}", typed)
     assert getattr(chat.runtime.settings.resolve("shop", chat.general), name) == value
     assert "endpoint" not in page.casefold() and "only-for-the-operator" not in page
+
+
+async def test_editing_a_list_keeps_an_entry_that_has_a_comma(chat, town):
+    await town.start(Plugin("shop", settings=Settings))
+    form = {"was shop.greetings": "Hello, all", "shop.greetings": "Hello, all\r\n\r\nHi, Hey"}
+    page = await (await town.visitor(chat.mod)).post(f"{HERE}/settings?plugin=shop", form)
+    assert chat.runtime.settings.resolve("shop", chat.general).greetings == ["Hello, all", "Hi", "Hey"]
+    assert "Hello, all\nHi\nHey</textarea>" in page

@@ -1,4 +1,7 @@
 import asyncio
+import re
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -109,16 +112,23 @@ async def test_every_page_opens_on_each_platform(stage):
     await stage.ask(1, 5)
     await stage.command(1, MODERATOR, "warn", member=5, reason="off-topic")
     link, place = link_in(await stage.command(1, MODERATOR, "dashboard")), stage.chat.place(1)
+    assert not [text for text in stage.chat.visible(1) if "sign-in" in text]
     async with (
         listening(stage.runtime, "127.0.0.1:0") as url,
         ClientSession(url, cookie_jar=CookieJar(unsafe=True)) as client,
     ):
         visitor, here = Visitor(client), f"/dashboard/{place.space_key}"
         assert (await client.post(link)).status == 200
-        assert "All is well" in await visitor.read(f"{here}/")
+        assert "All running" in await visitor.read(f"{here}/")
         assert "Nothing is waiting" in await visitor.read(f"{here}/queue")
         assert "tokens" in await visitor.read(f"{here}/runs")
         assert "Case 1 is undone." in await visitor.press(f"{here}/cases", "Undo")
         form = {"chat.trigger": "never", "was chat.trigger": "mention"}
         assert "Saved chat.trigger." in await visitor.post(f"{here}/settings?channel={place.channel}", form)
     assert stage.runtime.settings.chat(place).trigger == "never"
+
+
+def test_a_bot_without_http_imports_none_of_the_dashboard():
+    script = "import sys, townhall.bot.serve, townhall.bot.commands.dashboard; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not re.findall(r"townhall\.bot\.dashboard|townhall\.bot\.http\.|jinja2", imported)
