@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from pathlib import Path
 
 from dotenv import dotenv_values
 from pydantic import ValidationError
 
+from townhall.bot import toml
 from townhall.bot.files import reading
 from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
@@ -16,6 +16,7 @@ from townhall.runtime.secrets import Secrets
 from townhall.runtime.section import explain
 
 DEFAULT_PATH = Path("townhall.toml")
+_PASTED_ALONG = "“”‘’\u200b\u2060\ufeff"
 
 
 def load_config(path: Path | None) -> Config:
@@ -25,11 +26,9 @@ def load_config(path: Path | None) -> Config:
     path = path or DEFAULT_PATH
     try:
         with reading(path) as file:
-            return Config.model_validate(tomllib.loads(file.read())).read_from(path)
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path}: {error}") from None
-    except ValidationError as error:
-        raise SetupError(f"{path}: {explain(error)}") from None
+            return Config.model_validate(toml.parse(file.read())).read_from(path)
+    except ValueError as error:
+        raise SetupError(f"{path}: {explain(error) if isinstance(error, ValidationError) else error}") from None
 
 
 def load_secrets(config_path: Path | None) -> Secrets:
@@ -42,4 +41,5 @@ def read_dotenv(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
     with reading(path) as file:
-        return {name: value for name, value in dotenv_values(stream=file, interpolate=False).items() if value}
+        values = dotenv_values(stream=file, interpolate=False)
+    return {name: value.strip(_PASTED_ALONG) for name, value in values.items() if value}

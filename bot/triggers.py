@@ -12,6 +12,9 @@ from townhall.runtime.patterns import compile_pattern
 
 Trigger = Literal["always", "dm", "mention", "reply", "keyword", "pattern"]
 
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words, and Korean none before its particles.
+_IN_A_WORD = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]"
+
 
 def trigger_for(message: Message, chat: ChatSettings) -> Trigger | None:
     if chat.trigger != "mention":
@@ -25,4 +28,6 @@ def trigger_for(message: Message, chat: ChatSettings) -> Trigger | None:
 
 @lru_cache(maxsize=1024)
 def _any_word(words: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)", re.IGNORECASE)
+    edge = rf"(?:(?<!{_IN_A_WORD})|(?!{_IN_A_WORD}))"
+    either = "|".join(r"\s+".join(map(re.escape, word.split())) for word in words if word.strip()) or "(?!)"
+    return re.compile(f"{edge}(?:{either}){edge}", re.IGNORECASE)

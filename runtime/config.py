@@ -12,12 +12,20 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from townhall.runtime.agent.config import AgentConfig
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.models.config import ModelRoles, Price, ProviderConfig
-from townhall.runtime.section import Section
+from townhall.runtime.section import Section, suggest
+
+_USER_IDS = {"discord": r"\d+", "slack": r"[UW][A-Z0-9]+", "telegram": r"\d+"}
 
 
 def _member_key(text: str) -> str:
     if not re.fullmatch(r"[a-z]+:[\w-]+", text):
         raise ValueError('write an owner as "platform:user id", such as "telegram:12345"')
+    # An owner who does not exist would lock the operator out, since the console then prints no code.
+    platform, _, user = text.partition(":")
+    if platform not in _USER_IDS and (hint := suggest(platform, _USER_IDS)):
+        raise ValueError(f"unknown platform.{hint}")
+    if not re.fullmatch(_USER_IDS.get(platform, ".*"), user):
+        raise ValueError(f"that is a name, and an owner needs the id that {platform.capitalize()} gives the account")
     return text
 
 

@@ -19,6 +19,15 @@ def path(tmp_path):
         ("[limits]\ndaily_usd = nan", "limits.daily_usd"),
         ("[limits]\ndayly_usd = 1", "limits: unknown key 'dayly_usd'. Did you mean 'daily_usd'?"),
         ("owners = [12345]", 'owners.0: write an owner as "platform:user id"'),
+        ('owners = ["discord:ana"]', "that is a name"),
+        ('owners = ["telgram:1"]', "Did you mean 'telegram'?"),
+        ("[chat]\npersona = “Terse”\n", "line 2, column 11). That line has a curly quote"),
+        ('[chat]\npersona = "Terse”', "curly quote"),
+        ("[chat]\ntrigger = always", "Text goes in quotes"),
+        ("[limits]\ndaily_usd ＝ 1", "FULLWIDTH EQUALS SIGN"),
+        (r'data_dir = "C:\Users\ana"', "single quotes"),
+        (r'data_dir = "C:\townhall"', "data_dir: In double quotes"),
+        (r'chat.pattern = "^how do i\b"', "chat.pattern: In double quotes"),
         ("[plugins.moderatoin]\nenabled = false", "Did you mean 'moderation'?"),
         ("[plugins.summarize]\ncondense_over = -1", "plugins.summarize.condense_over"),
         ("[plugins.moderation]\nblocked_word = []", "Did you mean 'blocked_words'?"),
@@ -45,6 +54,14 @@ def test_files_saved_on_windows_work(path, monkeypatch):
     config = load_config(path)
     assert (config.data_dir, config.chat.persona) == (path.with_name("data"), "Café")
     assert load_secrets(path).get("TELEGRAM_BOT_TOKEN") == "1:abc$def"
+
+
+def test_spaces_and_quotes_that_were_pasted_along_change_nothing(path, monkeypatch):
+    monkeypatch.delenv("TELEGRAM_BOT_TOKEN", raising=False)
+    path.write_text('\u200b[chat]\xa0\n\xa0\xa0persona\xa0=\xa0"Say\xa0“oui”"\xa0')
+    path.with_name(".env").write_text("TELEGRAM_BOT_TOKEN\xa0=\xa0“1:abc”\u200b\n")
+    assert load_config(path).chat.persona == "Say\xa0“oui”"
+    assert load_secrets(path).get("TELEGRAM_BOT_TOKEN") == "1:abc"
 
 
 def test_a_file_in_another_encoding_is_named(path):

@@ -51,8 +51,8 @@ async def test_a_streamed_reply_is_printed_once_and_cannot_control_the_screen(ca
         return Part(Place("terminal", "", "chat"), "nonce", terminal.render(markdown)[0])
 
     message_id = await terminal.send(part("**One** <file>"))
-    await terminal.edit(message_id, part("**One** <file>\n\n\x1b]52;c;two\x07"))
-    assert capsys.readouterr().out == "\x1b[1mOne\x1b[22m <file>\n\n]52;c;two\n"
+    await terminal.edit(message_id, part("**One** <file>\n\n\x1b]52;c;two\x07 <http://e.org/%1Bc>"))
+    assert capsys.readouterr().out == "\x1b[1mOne\x1b[22m <file>\n\n]52;c;two http://e.org/c\n"
 
 
 def test_logs_mask_secrets_in_tracebacks_too():

@@ -11,9 +11,11 @@ URL = r"https?://[^\s<>]+"
 
 
 class Markup:
-    """By itself this is plain text of any length. A platform overrides all four members."""
+    """By itself this is plain text of any length. A platform overrides what differs."""
 
     limit = 10**9
+    handle: re.Pattern[str] | None = None
+    """What pings a member though it is plain text."""
 
     def escape(self, text: str, within: Sequence[Style]) -> str:
         return text

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from townhall.adapters.markdown.document import Run, Style, parse
 from townhall.adapters.markdown.markup import PLAIN, Markup
+from townhall.adapters.markdown.mentions import with_few_mentions
 from townhall.runtime.adapter import Rendered
 
-MOST_MENTIONS = 5  # further ones in a text are shown as names, so that a list of people is no mass ping
 _BREAKS = ("\n\n", "\n", ". ", " ")
 
 
 def render(markdown: str, markup: Markup) -> list[Rendered]:
-    document = _Document(_with_few_mentions(parse(markdown)))
+    document = _Document(with_few_mentions(parse(markdown), markup.handle))
     parts, start = [], 0
     while start < len(document.text):
         end = document.cut(start, markup)
@@ -65,17 +65,6 @@ class _Document:
 
     def _run_at(self, position: int) -> int:
         return bisect.bisect_right(self._starts, position, hi=len(self._runs)) - 1
-
-
-def _with_few_mentions(runs: list[Run]) -> list[Run]:
-    pinged: set[Style] = set()
-
-    def keep(style: Style) -> bool:
-        if style.kind == "mention" and len(pinged) < MOST_MENTIONS:
-            pinged.add(style)
-        return style.kind != "mention" or style in pinged
-
-    return [Run(run.text, tuple(filter(keep, run.styles))) for run in runs if run.text]
 
 
 def _write(runs: Sequence[Run], markup: Markup, within: tuple[Style, ...] = ()) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from collections.abc import Sequence
 
 from townhall.adapters.markdown import Markup, Run, Style, utf16_length
@@ -13,6 +14,7 @@ _TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code", "quote": "bl
 
 class TelegramMarkup(Markup):
     limit = 4096
+    handle = re.compile(r"(?<![\w/])@\w{4,32}", re.ASCII)
 
     def escape(self, text: str, within: Sequence[Style]) -> str:
         return html.escape(text, quote=False)

@@ -52,7 +52,7 @@ async def revoke(ctx: Ctx, who: str, right: Grantable) -> str:
     return fixed("Revoked {right}.", right=right)
 
 
-@plugin.command(moderator=True, answer="quiet")
+@plugin.command(moderator=True, answer="private")
 async def grants(ctx: Ctx) -> str:
     """List this space's grants."""
     given = await ctx.runtime.authority.grants(ctx.place)

@@ -12,14 +12,14 @@ from townhall.runtime.settings import Scope, Setting
 LOG_LENGTH = 20
 
 
-@plugin.command("config get", moderator=True, answer="quiet")
+@plugin.command("config get", moderator=True, answer="private")
 async def get(ctx: Ctx, key: str) -> str:
     """Show a setting, and where its value comes from."""
     setting = ctx.runtime.settings.find(key)
     return LINES.join([_describe(ctx, setting, length=3000), setting.field.description or ""])
 
 
-@plugin.command("config list", moderator=True, answer="quiet")
+@plugin.command("config list", moderator=True, answer="private")
 async def list_all(ctx: Ctx) -> str:
     """Show every setting that can be changed here."""
     return LINES.join(_describe(ctx, setting) for setting in ctx.runtime.settings.changeable.values())
@@ -41,7 +41,7 @@ async def reset(ctx: Ctx, key: str, *, scope: Scope = "channel") -> str:
     return _confirm(ctx, setting, scope)
 
 
-@plugin.command("config log", moderator=True, answer="quiet")
+@plugin.command("config log", moderator=True, answer="private")
 async def show_log(ctx: Ctx) -> str:
     """Show who changed which setting."""
     lines = [
@@ -77,7 +77,8 @@ async def undo(ctx: Ctx) -> str:
 def _confirm(ctx: Ctx, setting: Setting, scope: Scope) -> Fixed:
     ctx.runtime.speak_for(ctx.place)  # the language may be what changed
     saved = fixed("Saved for the whole space.") if scope == "space" else fixed("Saved for this channel.")
-    return LINES.join([saved, _describe(ctx, setting)])
+    is_public = not (ctx.place.is_dm or ctx.platform.can("ephemeral"))  # and a value may hold more than was typed
+    return LINES.join([saved, code(setting.key) if is_public else _describe(ctx, setting)])
 
 
 def _describe(ctx: Ctx, setting: Setting, length: int = 200) -> Fixed:

@@ -15,7 +15,7 @@ from townhall.runtime.traces import Trace
 ALWAYS_SHOWN = ("chat.trigger", "chat.model")
 
 
-@plugin.command(moderator=True, answer="quiet")
+@plugin.command(moderator=True, answer="private")
 async def why(ctx: Ctx) -> str:
     """Explain what the bot did with the message that you reply to, or else with the last one."""
     traced = await _meant(ctx)

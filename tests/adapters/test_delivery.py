@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.loopback.anthropic import Refusal
 from tests.loopback.discord_gateway import MEMBERS
 from tests.loopback.stage import open_stage
 from townhall.adapters import cursor
@@ -17,7 +18,7 @@ from townhall.adapters.telegram import transport
 from townhall.bot import app
 from townhall.runtime import File, Message, Outgoing, Plugin
 from townhall.runtime.adapter import Part, Rendered, RetryLater
-from townhall.runtime.delivery import courier
+from townhall.runtime.delivery import courier, typing_sign
 from townhall.runtime.store import inbox
 
 
@@ -228,6 +229,51 @@ async def test_telegram_recovers_from_a_hung_poll_and_a_conflict_and_logs_no_tok
     await stage.until(lambda: "Another process" in caplog.text and "no answer" in caplog.text)
     await stage.ask(1, 2)
     assert stage.chat.token.partition(":")[2] not in caplog.text
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_conflict_that_persists_is_unhealthy_until_it_ends(stage):
+    await stage.start()
+    for _ in range(3):
+        stage.chat.fail_next("poll", 409, code="terminated by other getUpdates request")
+    await stage.chat.drop_connection()
+    await stage.until(lambda: "Another process" in (stage.adapter.problem or ""))
+    await stage.until(lambda: stage.adapter.problem is None)
+
+
+@pytest.mark.platforms("telegram")
+@pytest.mark.parametrize("ending", ["silence", "failure", "stop"])
+async def test_the_typing_sign_ends_with_the_run(stage, monkeypatch, ending):
+    def respond(request):
+        if ending == "failure":
+            raise Refusal(400)
+        return "NO_REPLY"
+
+    async def hold(ctx, event) -> None:
+        await stage.until(lambda: ending != "stop" and stage.calls("typing")[1:])
+
+    monkeypatch.setattr(typing_sign, "DELAY", 0)
+    monkeypatch.setattr(telegram.TelegramAdapter, "typing_seconds", 0.01)
+    plugin, stage.model.respond = Plugin("slow"), respond
+    plugin.hook("before_agent_start")(hold)
+    await stage.start(plugin)
+    await stage.chat.say(1, 2, "hello", mention=True)
+    await stage.until(lambda: stage.calls("typing")[1:])
+    if ending == "stop":
+        await stage.chat.command(1, 2, "stop")
+    await stage.settle()
+    signs = len(stage.calls("typing"))
+    await asyncio.sleep(0.1)
+    assert len(stage.calls("typing")) <= signs + 1  # one may have been on its way
+
+
+@pytest.mark.platforms("telegram")
+async def test_edits_share_the_chats_allowance(stage):
+    stage.chat.enforce_rates = True
+    await stage.start(config={"limits.pacing": True})
+    sent = await stage.runtime.outbox.post(stage.chat.place(1), Outgoing("draft"))
+    await stage.after(stage.runtime.outbox.revise(sent, Outgoing("final")))
+    assert stage.chat.visible(1) == ["final"]
 
 
 async def test_a_failure_to_connect_is_safe_to_retry(stage):

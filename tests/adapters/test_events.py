@@ -1,5 +1,7 @@
 """What users do, as the bot hears it, and where its answers go."""
 
+import asyncio
+
 import pytest
 
 from tests.loopback.discord_guild import MOD_ROLE
@@ -55,6 +57,8 @@ async def test_every_part_of_an_answer_stays_in_its_thread_whose_channel_sets_th
     topic = 7 if stage.platform == "telegram" else 0  # a topic is a channel of its own
     await stage.command(1, MODERATOR, "config set", key="chat.trigger", value="never", thread=topic)
     assert await stage.say(1, 2, "hello", mention=True, thread=7) == []
+    assert "Trigger: never" in await stage.command(1, 2, "status", thread=7)
+    assert stage.calls("send", "ephemeral")[-1].thread == 7
 
 
 async def test_buttons_and_commands_answer_where_they_were_used(stage):
@@ -68,7 +72,9 @@ async def test_a_reply_to_the_bot_is_answered_but_other_bots_and_plain_chat_are_
     await stage.start()
     await stage.ask(1, 2)
     assert await stage.say(1, 6, "hello", mention=True, bot=True) == []
-    assert len(await stage.say(1, 2, "and then?", reply_to=stage.calls("send")[0].message_id)) == 1
+    answer = stage.calls("send")[0].message_id
+    assert await stage.say(1, 6, "beep", reply_to=answer, bot=True) == []
+    assert len(await stage.say(1, 2, "and then?", reply_to=answer)) == 1
     assert await stage.say(1, 2, "just chat", thread=7) == []
 
 
@@ -187,11 +193,15 @@ async def test_a_group_that_becomes_a_supergroup_keeps_everything(stage, announc
     await stage.start(config={"access.spaces": "approved"})
     await stage.command(1, MODERATOR, "approve")
     await stage.ask(1, 2, "my cat is called Biscotti")
+    for line in ("config set persona Terse.", "warn 2 for shouting", "remind in 2h water the fern"):
+        await stage.command(1, MODERATOR, line)
     await stage.chat.migrate(1, announce=announce)
     assert await stage.after(stage.runtime.outbox.post(stage.chat.place(1), Outgoing("pending"))) == ["pending"]
     await stage.start(config={"access.spaces": "approved"})
     await stage.ask(1, 2)
-    assert "Biscotti" in stage.prompts()[-1]
+    assert "Biscotti" in stage.prompts()[-1] and "Terse." in stage.prompts()[-1]
+    assert "for shouting" in await stage.command(1, MODERATOR, "cases 2")
+    assert "water the fern" in await stage.command(1, MODERATOR, "reminders")
 
 
 @pytest.mark.platforms("telegram")
@@ -235,3 +245,20 @@ async def test_nothing_of_a_stranger_is_stored(stage):
     database = stage.runtime.db.path
     await stage.stop()
     assert b"987654" not in database.read_bytes() and stage.chat.place(1).space.encode() not in database.read_bytes()
+
+
+@pytest.mark.platforms("slack")
+@pytest.mark.parametrize("kinds", [("message", "app_mention"), ("app_mention", "message")])
+async def test_a_slack_mention_is_acknowledged_at_once_and_answered_once_however_it_arrives(stage, kinds):
+    async def hold(ctx, event) -> None:
+        await go.wait()
+
+    go, plugin = asyncio.Event(), Plugin("slow")
+    plugin.hook("before_agent_start")(hold)
+    await stage.start(plugin)
+    said = stage.chat.write_unheard(1, 2, marker := stage.marker())
+    assert await stage.chat.deliver(said, kinds[0], retry_attempt=1)  # the first try never came
+    assert await stage.chat.deliver(said, kinds[1]) and await stage.chat.deliver(said, kinds[0], retry_attempt=2)
+    go.set()
+    await stage.settle()
+    assert (len(stage.prompts()), stage.copies(1, marker)) == (1, 1)

@@ -32,6 +32,19 @@ async def test_settings_are_per_channel_and_for_moderators(stage):
     assert "quagmire" not in "".join(await stage.say(2, 3, "hello", mention=True))
 
 
+@pytest.mark.platforms("telegram")
+async def test_settings_are_not_shown_to_the_group_where_no_answer_is_ephemeral(stage):
+    key = "moderation.blocked_words"
+    await stage.start(config={f"plugins.{key}": ["quagmire"]})
+    assert "Open a DM" in await stage.command(1, MODERATOR, "config list")
+    await stage.say(50, MODERATOR, "/start", dm=True)
+    await stage.say(1, 2, "hello")
+    for line in (f"config set {key} turnip", f"config get {key}", "config list", "config log", "config undo", "why"):
+        await stage.command(1, MODERATOR, line)
+    assert "quagmire" in "".join(stage.chat.visible(50))
+    assert not re.search("quagmire|turnip", "".join(stage.chat.visible(1)))
+
+
 async def test_text_that_is_blocked_or_unchecked_never_goes_out(stage):
     def down(request):
         raise Refusal(400)

@@ -119,6 +119,17 @@ class Workspace(Platform):
     async def edit(self, channel: int, message_id: str, text: str) -> None:
         self._change(self._messages[message_id], text=_escape(text))
 
+    async def deliver(self, ts: str, kind: str, retry_attempt: int = 0) -> bool:
+        """Send a message as this kind of event, and tell whether it was acknowledged."""
+        payload = _callback(self._messages[ts] | {"type": kind})
+        return await self._deliver("events_api", payload, retry_attempt=retry_attempt)
+
+    def write_unheard(self, channel: int, user: int, text: str) -> str:
+        """Mention the bot, with no event."""
+        (cid, uid), ts = self._open(channel, user), self._ts()
+        self._messages[ts] = {"channel": cid, "ts": ts, "user": uid, "text": f"<@{BOT_USER}> {text}"}
+        return ts
+
     def pin(self, message_id: str) -> None:
         self._messages[message_id]["pinned_to"] = [self._messages[message_id]["channel"]]
 
@@ -213,9 +224,8 @@ class Workspace(Platform):
 
     def _emit(self, event: Json) -> None:
         if self._sockets or self.keeps_events:
-            payload = {"type": "event_callback", "team_id": TEAM, "api_app_id": APP, "event": dict(event)}
-            payload["is_ext_shared_channel"] = self._channels.get(event.get("channel")) in self.shared
-            self._spawn(self._deliver_with_retries(payload | {"event_id": f"Ev{uuid.uuid4().hex}"}))
+            is_shared = self._channels.get(event.get("channel")) in self.shared
+            self._spawn(self._deliver_with_retries(_callback(event) | {"is_ext_shared_channel": is_shared}))
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
@@ -262,6 +272,11 @@ class Workspace(Platform):
             if not self._sockets:
                 self._connected.clear()
         return ws
+
+
+def _callback(event: Json) -> Json:
+    about = {"type": "event_callback", "team_id": TEAM, "api_app_id": APP, "event_id": f"Ev{uuid.uuid4().hex}"}
+    return about | {"event": dict(event)}
 
 
 def _escape(text: str) -> str:

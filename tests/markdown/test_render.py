@@ -89,6 +89,12 @@ def test_only_a_few_members_can_be_pinged_at_once():
     assert part.mentions == ("1", "2", "3", "4", "5")
 
 
+def test_written_handles_count_as_mentions_on_telegram():
+    shown = one(" ".join(f"@user{n}" for n in range(8)) + " a@mail.org `@decorator`", TELEGRAM)
+    assert re.findall(r"@\w+", shown) == [*(f"@user{n}" for n in range(5)), "@mail", "@decorator"]
+    assert shown.replace("\u2060", "").count("@user") == 8
+
+
 @pytest.mark.parametrize(
     "markdown", ["> " * 500 + "kept", "| a |\n|-|\n| b | kept |", "[x]: kept", "<!-- kept -->", '[a](/b "kept")']
 )
