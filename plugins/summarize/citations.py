@@ -54,10 +54,10 @@ class Sources:
             return link(f"[{self._numbers.setdefault(message_id, len(self._numbers) + 1)}]", url)
         return f"({escape(message.author.name)}, {self._clock(message)})"
 
-    def quote(self, message: Message, words: str) -> str:
+    def quote(self, message: Message, words: str, label: str = "") -> str:
         """A list item. The words are a member's, so it is not `Fixed`, and passes the gate."""
         when = link(self._clock(message), self._url(message))
-        return f"- {when} {escape(message.author.name)}: {escape(words)}"
+        return f"- {when} {label and f'**{label}** · '}{escape(message.author.name)}: {escape(words)}"
 
     def _url(self, message: Message) -> str | None:
         return self._ctx.at(message.place).platform.link(message.id)

@@ -46,6 +46,19 @@ class Line:
         return bool(cues.QUESTION.search(_ADDRESS.sub("", self.text)))
 
     @property
+    def is_decision(self) -> bool:
+        return bool(cues.DECISION.search(self.text)) and (self.text.startswith(("[", "#")) or not self.is_question)
+
+    @property
+    def is_task(self) -> bool:
+        return bool(cues.TASK.search(self.text)) and len(self.words) > 1 and not (self.is_question or self.is_robotic)
+
+    @property
+    def is_procedure(self) -> bool:
+        """It names the topic, or is pasted from another log."""
+        return bool(cues.TOPIC.match(self.text) or cues.PASTED.search(self.text))
+
+    @property
     def raises_something(self) -> bool:
         return not self.to and len(self.words) >= 2 and (self.is_question or bool(cues.PROBLEM.search(self.text)))
 
@@ -70,7 +83,7 @@ class Conversation:
 
 def untangle(messages: Sequence[Message]) -> list[Conversation]:
     """In the order that they began."""
-    untangler = _Untangler()
+    untangler = _Untangler(has_threads=len({message.place for message in messages}) > 1)
     authors = {message.author for message in messages}
     names = {alias.casefold(): a.name.casefold() for a in authors for alias in (a.name, a.handle) if alias}
     for number, message in enumerate(messages):
@@ -89,19 +102,34 @@ def _line(number: int, message: Message, names: dict[str, str]) -> Line:
 
 
 class _Untangler:
-    def __init__(self) -> None:
+    def __init__(self, *, has_threads: bool) -> None:
         self.conversations: list[Conversation] = []
+        self._has_threads = has_threads
         self._recent: deque[Conversation] = deque(maxlen=MOST_AT_ONCE)
         self._by_message: dict[str, Conversation] = {}
         self._by_speaker: dict[str, Conversation] = {}
         self._agenda_item: Conversation | None = None
 
     def place(self, line: Line) -> None:
-        conversation = self._in_a_meeting(line) or self._answered(line) or self._continued(line) or Conversation()
+        if self._has_threads and (thread := line.message.place.thread):
+            self._add(line, self._by_thread(thread))
+        else:
+            self._untangle(line)
+
+    def _by_thread(self, thread: str) -> Conversation:
+        """A thread has the id of the message that it hangs from, if any."""
+        return self._by_message.setdefault(thread, Conversation())
+
+    def _add(self, line: Line, conversation: Conversation) -> None:
         if not conversation.lines:
             self.conversations.append(conversation)
         conversation.add(line)
-        self._by_message[line.message.id] = self._by_speaker[line.speaker] = conversation
+        self._by_message[line.message.id] = conversation
+
+    def _untangle(self, line: Line) -> None:
+        conversation = self._in_a_meeting(line) or self._answered(line) or self._continued(line) or Conversation()
+        self._add(line, conversation)
+        self._by_speaker[line.speaker] = conversation
         if conversation in self._recent:
             self._recent.remove(conversation)
         self._recent.appendleft(conversation)

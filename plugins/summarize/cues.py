@@ -13,6 +13,8 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 
 TOPIC = re.compile(r"(?:\[topic\]|#topic\b|(?:new |next )?topic:)\s*(\S.{1,100})", re.IGNORECASE)
 ROBOT = re.compile(r"bot\w{0,2}$", re.IGNORECASE)
+PASTED = re.compile(r"^\S{0,20} ?<[\w-]+> ")
+FIGURE = re.compile(r"(?<![\w/=.#-])\d+(?:[.,]\d+)?(?:[a-zA-Z%]{0,2})(?![\w/])")
 MEETING_ENDS = re.compile(r"#endmeeting", re.IGNORECASE)
 QUESTION = re.compile(r"[?？؟]|^(?:how (?:do|can|to)|does any|is there|can any|can some)", re.IGNORECASE)
 PROBLEM = _any_of(
@@ -27,8 +29,9 @@ DECISION = _any_of(
     "it's settled", "the plan is",
 )  # fmt: skip
 TASK = _any_of(
-    r"^\[action\]", "^#action", "^(?:action|todo):", "i'll", "i will", "i'm going to", "i can take", "deadline",
-    "due by",
+    r"^\[action\]", "^#action", "^(?:action|todo):", "i(?!l)'ll", "i will", "i can take",
+    "(?<!how )(?:i'm|i am|we(?!r)'re|we are) going to",
+    "deadline", "due by", "(?:everyone|everybody|all),? please", "(?:someone|somebody) (?:needs to|has to|should)",
 )  # fmt: skip
 SOLVED = _any_of(
     "(?<!if )(?:it|that|this) (?:works|worked|did it|did the trick|helped)",

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from townhall.plugins.summarize.base import Ctx, plugin
 from townhall.plugins.summarize.summary import messages_since, summary_of
-from townhall.runtime import UserError, fixed, take_schedule
+from townhall.runtime import Cancel, Fixed, UserError, fixed, take_schedule
 
 USUAL_TIME = "09:00"
 
@@ -40,9 +40,14 @@ async def digest(ctx: Ctx, period: timedelta) -> None:
     after = datetime.fromisoformat(last["time"]) if last else ctx.now - period
     if not (messages := await messages_since(ctx, after, last.get("message", ""))):
         return
-    # What the gate holds back is left for the next digest.
-    if await ctx.send(f"{fixed('**Digest**')}\n{await summary_of(ctx, messages)}"):
-        await ctx.store.set(_key(ctx), {"run": ctx.event_id, "time": messages[-1].time, "message": messages[-1].id})
+    checked = await ctx.check(f"{fixed('**Digest**')}\n{await summary_of(ctx, messages)}")
+    if not isinstance(checked, Cancel):
+        await ctx.send(Fixed(checked.text))
+    elif checked.is_failure:  # these messages are left for the next digest
+        return
+    else:  # left, they would block every later digest too
+        await ctx.send(fixed("I wrote a digest that I can't share here."))
+    await ctx.store.set(_key(ctx), {"run": ctx.event_id, "time": messages[-1].time, "message": messages[-1].id})
 
 
 async def _schedule(ctx: Ctx, days: str, at: str, period: timedelta) -> str:

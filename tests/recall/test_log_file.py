@@ -39,10 +39,10 @@ def rows(chat_text):
 
 @pytest.fixture
 def summarize(tmp_path):
-    async def summarize(rows, topic="", env=None):
+    async def summarize(rows, topic="", env=None, **options):
         path = tmp_path / "log.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        return await summarize_log(path, topic, Config(data_dir=tmp_path / "data"), Secrets(env or {}))
+        return await summarize_log(path, topic, Config(data_dir=tmp_path / "data"), Secrets(env or {}), **options)
 
     return summarize
 
@@ -60,8 +60,12 @@ async def test_interleaved_conversations_are_told_apart(summarize):
 async def test_a_meeting_is_grouped_by_its_agenda_in_whatever_order_it_was_saved(summarize):
     summary = await summarize(rows(MEETING)[::-1])
     _, venue_title, venue, budget_title, budget = summary.split("\n\n")
-    assert (venue_title, budget_title) == ("Summer venue", "Budget")
-    assert "library garden" in venue and "email the librarian" in venue and "catering" in budget
+    assert (venue_title, budget_title) == ("Summer venue (messages: 5)", "Budget (messages: 3)")
+    assert (
+        "Decision · ana: we agreed on the library" in venue
+        and "Task · cy: I'll email" in venue
+        and "catering" in budget
+    )
 
 
 async def test_a_chat_with_no_words_is_still_shown(summarize):

@@ -157,6 +157,20 @@ async def test_a_failing_model_gives_an_extractive_summary_that_says_so(chat):
     assert "extractive" in summary and "we decided on **Lisbon** [1]" in summary
 
 
+async def test_an_extractive_summary_keeps_each_thread_together(chat):
+    await chat.start()
+    chat.cheap.respond = lambda request: ModelError("bad_request", "no")
+    await chat.say(chat.ana, "which venue suits the summer party?")
+    await chat.say(chat.bo, "the release build fails on arm")
+    party, build = (chat.channel("general", thread=message.id) for message in chat.messages)
+    for number in range(4):
+        await chat.say(chat.mod, f"harbour hall or library garden, plan{number}", party)
+        await chat.say(chat.mod, f"pin compiler version{number}", build)
+    _, _, first, _, second = (await chat.say(chat.ana, "/summarize"))[0].split("\n\n")
+    assert "summer party" in first and "harbour" in first and "compiler" not in first
+    assert "fails on arm" in second and "compiler" in second and "harbour" not in second
+
+
 async def test_a_topic_narrows_a_long_range(chat, log_many):
     await chat.start()
     await log_many(300)
@@ -215,6 +229,17 @@ async def test_a_digest_goes_out_once(chat):
     assert await chat.say(chat.mod, "/digest off") == ["The digest is off."]
     await chat.say(chat.ana, "third day")
     assert await chat.advance(timedelta(days=1)) == []
+
+
+async def test_a_blocked_digest_does_not_block_the_next(chat):
+    await chat.start()
+    await chat.say(chat.mod, f"/digest daily {chat.runtime.clock.now() + timedelta(hours=2):%H:%M}")
+    await chat.say(chat.ana, "first day")
+    chat.judge.will_say({"verdict": "block"})
+    assert await chat.advance(timedelta(hours=3)) == ["I wrote a digest that I can't share here."]
+    await chat.say(chat.ana, "second day")
+    assert (await chat.advance(timedelta(days=1)))[0].startswith("Digest")
+    assert chat.cheap.last_prompt == '[1] "ana": "second day"'
 
 
 async def test_a_weekly_digest_follows_the_spaces_zone(chat):
