@@ -14,7 +14,7 @@ SoundFormat = Literal["wav", "ogg", "mulaw"]
 """All are mono: `wav` for a transcriber, `ogg` for a voice note, and bare `mulaw` for a telephone."""
 
 _CODECS = {"wav": ("pcm_s16le", 16_000), "ogg": ("libopus", 24_000), "mulaw": ("pcm_mulaw", 8_000)}
-_READABLE = "wav,ogg,mp3,mov,matroska,flac,aac,amr,aiff,caf"  # no playlists, which would open other files
+READABLE = "wav,ogg,mp3,mov,matroska,flac,aac,amr,aiff,caf"  # no playlists, which would open other files
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ def convert_sound(data: bytes, to: SoundFormat, *, most_seconds: float) -> Sound
     (codec, rate), file, seconds = _CODECS[to], io.BytesIO(), 0.0
     try:
         with (
-            av.open(io.BytesIO(data), "r", container_options={"format_whitelist": _READABLE}) as source,
+            av.open(io.BytesIO(data), "r", container_options={"format_whitelist": READABLE}) as source,
             av.open(file, "w", to) as target,
         ):
             stream = cast(av.AudioStream, target.add_stream(codec, rate, layout="mono"))

@@ -6,6 +6,8 @@ import pytest
 from tests.media.samples import WHISPER, needs_a_voice, silence, spoken
 from townhall.plugins import voice
 from townhall.runtime import File, ModelError, Plugin, convert_sound, speakable
+from townhall.runtime.i18n import current_language
+from townhall.runtime.models.local import espeak
 
 ALOUD = {"plugins.voice.aloud": True}
 BLOCKING = {"plugins.moderation.blocked_words": ["turnip"]}
@@ -135,3 +137,10 @@ def test_markup_code_and_addresses_are_not_read_out():
         == "Hi\nsee the docs\nUse ls!"
     )
     assert speakable("The first sentence. The second one.", 25) == "The first sentence."
+
+
+@needs_a_voice
+async def test_the_local_voice_follows_the_spaces_language():
+    german, english = [await espeak.speak("Zwei Äpfel", voice) for voice in ("de", "")]
+    current_language.set("de")
+    assert await espeak.speak("Zwei Äpfel", "") == german != english

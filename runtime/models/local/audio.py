@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from townhall.runtime.models.types import ModelError
+from townhall.runtime.plugin.sound import READABLE
 
 Samples = NDArray[np.float32]
 
@@ -17,7 +18,6 @@ WINDOW = 30 * RATE
 LONGEST_MINUTES = 15
 _FRAME, _HOP = 400, 160
 _PAUSE = RATE // 5
-_FORMATS = "wav,ogg,mp3,mov,matroska,flac,aac,amr,aiff,caf"  # no playlists, which would open other files
 
 
 def decode(data: bytes) -> Samples:
@@ -26,7 +26,7 @@ def decode(data: bytes) -> Samples:
 
     resampler, pieces, length = av.AudioResampler("flt", "mono", RATE), [np.zeros(0, np.float32)], 0
     try:
-        with av.open(io.BytesIO(data), "r", container_options={"format_whitelist": _FORMATS}) as container:
+        with av.open(io.BytesIO(data), "r", container_options={"format_whitelist": READABLE}) as container:
             for frame in container.decode(audio=0):
                 for piece in resampler.resample(frame):
                     pieces.append(piece.to_ndarray()[0])

@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from townhall.runtime.i18n import current_language
 from townhall.runtime.models.types import Media, ModelError
 
 PROGRAM = "espeak-ng"
@@ -17,6 +18,11 @@ LONGEST_TEXT = 5000
 
 def is_installed() -> bool:
     return shutil.which(PROGRAM) is not None
+
+
+def _usual_voice() -> str:
+    """An English voice makes nonsense of other languages."""
+    return "en-us" if (language := current_language.get()) in ("", "en") else language
 
 
 async def speak(text: str, voice: str) -> Media:
@@ -29,7 +35,7 @@ async def speak(text: str, voice: str) -> Media:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "speech.wav")  # a WAV that is piped has no length in its header
         child = await asyncio.create_subprocess_exec(
-            *(PROGRAM, "--stdin", "-b1", f"-v{voice or 'en-us'}", "-w", path),
+            *(PROGRAM, "--stdin", "-b1", f"-v{voice or _usual_voice()}", "-w", path),
             stdin=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
