@@ -105,6 +105,8 @@ async def skip_the_unheard(ctx: Ctx, start: AgentStart) -> Cancel | None:
 async def hear_the_parent(ctx: Ctx, start: AgentStart) -> AgentStart | None:
     """A voice note often cannot mention the bot, so members reply to it with their question."""
     parent = await ctx.log.get(ctx.reply_to.id) if ctx.reply_to else None
+    if parent and ctx.reply_to and ctx.reply_to.attachments:  # Discord's addresses expire in a day
+        parent = replace(parent, attachments=ctx.reply_to.attachments)
     if not parent or not (note := _note_in(parent)):
         return None
     # On Slack each message of a thread replies to its first, and the history has the words after one turn.

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from townhall.plugins.media.base import Ctx, plugin
@@ -61,8 +62,9 @@ async def _files_of(ctx: Ctx, asked: tuple[Message, ...]) -> list[tuple[Message,
         if quote and quote.id not in messages and (parent := await ctx.log.get(quote.id)):
             messages[parent.id] = parent
     # The log lacks the bot's own messages, and those that the platform did not show it. They serve for this turn only.
-    if asked and (quote := ctx.reply_to) and quote.id not in messages:
-        messages[quote.id] = Message(ctx.place, quote.id, quote.author, "", attachments=quote.attachments)
+    if asked and (quote := ctx.reply_to) and quote.attachments:
+        parent = messages.get(quote.id, Message(ctx.place, quote.id, quote.author, ""))
+        messages[quote.id] = replace(parent, attachments=quote.attachments)  # Discord's addresses expire in a day
     return [(message, file) for message in messages.values() for file in message.attachments if not file.is_voice]
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import io
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from townhall.plugins.media.pictures import shrink
-from townhall.runtime import Media, UserError, fixed
+from townhall.runtime import Media, UserError, fixed, page_texts
 
 if TYPE_CHECKING:
     from pypdf import PageObject
@@ -18,7 +17,6 @@ PDF = "application/pdf"
 WHOLE_PAGES, WHOLE_BYTES = 6, 300_000  # a provider bills each page as a picture and as text
 SCANNED_PAGES = 4
 CPU_SECONDS = 5
-LARGEST_PAGE = 2_000_000  # bytes of drawing commands, once unpacked
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +40,10 @@ def read_pdf(data: bytes, most: int, *, takes_pdfs: bool, takes_pictures: bool) 
 
     try:
         pdf = PdfReader(io.BytesIO(data))
-        pages, deadline = pdf.pages, time.thread_time() + CPU_SECONDS
+        pages = pdf.pages
         if takes_pdfs and not pdf.is_encrypted and 0 < len(pages) <= WHOLE_PAGES and len(data) <= WHOLE_BYTES:
             return Reading(media=(Media(PDF, data),))
-        if (reading := _text_of(pages, most, deadline)).text or not most:
+        if (reading := _text_of(pages, most)).text or not most:
             return reading
         if takes_pictures and (scans := tuple(_scans(pages[:SCANNED_PAGES]))):
             return Reading(media=scans, is_cut=len(pages) > len(scans))
@@ -56,19 +54,12 @@ def read_pdf(data: bytes, most: int, *, takes_pdfs: bool, takes_pictures: bool) 
     raise UserError(fixed("I found no text in it that I can read."))
 
 
-def _text_of(pages: Sequence[PageObject], most: int, deadline: float) -> Reading:
-    def keep_time(*_: object) -> None:
-        if time.thread_time() > deadline:
-            raise TimeoutError
-
+def _text_of(pages: Sequence[PageObject], most: int) -> Reading:
     text, is_cut = "", False
     try:
-        for number, page in enumerate(pages, 1):
-            keep_time()
-            if (drawing := page.get_contents()) is not None and len(drawing.get_data()) > LARGEST_PAGE:
-                is_cut = True
-            elif words := page.extract_text(visitor_operand_before=keep_time).strip():
-                text += f"[page {number}]\n{words}\n"
+        for number, words in enumerate(page_texts(pages, CPU_SECONDS), 1):
+            is_cut |= words is None
+            text += f"[page {number}]\n{words}\n" if words else ""
             if len(text) > most:
                 break
     except TimeoutError:

@@ -9,9 +9,10 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from townhall.runtime import Attachment, UserError, fixed, shorten
+from townhall.runtime import Attachment, UserError, fixed, page_texts, shorten
 
 MOST_PAGES = 500
+CPU_SECONDS = 60
 MOST_CHARACTERS = 1_000_000
 MOST_PARSED_LINES = 50_000  # a longer Markdown file is read as plain text
 PASSAGE_CHARACTERS = 800
@@ -80,9 +81,13 @@ def _pages(data: bytes) -> Iterator[Passage]:
         pages = PdfReader(io.BytesIO(data)).pages
         if len(pages) > MOST_PAGES:
             raise UserError(fixed("A PDF can have {most} pages at most.", most=MOST_PAGES))
-        for number, page in enumerate(pages, 1):
-            yield Passage(f"p. {number}", page.extract_text())
+        for number, text in enumerate(page_texts(pages, CPU_SECONDS), 1):
+            if text is None:
+                raise UserError(fixed("Page {number} of that PDF is too complex for me to read.", number=number))
+            yield Passage(f"p. {number}", text)
     except UserError:
         raise
+    except TimeoutError:
+        raise UserError(fixed("That PDF takes too long to read. Split it, or post it as text.")) from None
     except Exception:  # pypdf meets a damaged file with errors of every kind
         raise UserError(fixed("I can't read that PDF. It may be damaged, or need a password.")) from None

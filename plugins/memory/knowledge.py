@@ -21,9 +21,7 @@ JUST_NOW = timedelta(minutes=30)
 async def add(ctx: Ctx, name: str = "") -> str:
     """Share a Markdown, text or PDF file with the whole space: the one you reply to, or just posted."""
     file = await _file(ctx)
-    if file.size > (most_bytes := MOST_MEGABYTES * 1_000_000):
-        raise UserError(fixed("A document can be {most} MB at most.", most=MOST_MEGABYTES))
-    found = await asyncio.to_thread(passages, file, await ctx.platform.download(file, most_bytes))
+    found = await asyncio.to_thread(passages, file, await ctx.download(file, MOST_MEGABYTES))
     name, sizes = shorten(name, 80) or shorten(file.name, 80) or "document", await _sizes(ctx)
     name = _known_as(name, sizes) or name
     is_replaced, sizes[name] = name in sizes, len(found)
@@ -55,16 +53,21 @@ async def remove(ctx: Ctx, name: str) -> str:
 
 
 async def _file(ctx: Ctx) -> Attachment:
-    if ctx.reply_to:
-        posts = [replied] if (replied := await ctx.log.get(ctx.reply_to.id)) else []
-    else:
-        posts = await ctx.log.newest(RECENT_MESSAGES, author=ctx.member, after=ctx.now - JUST_NOW)
-    files = ctx.attachments or next((post.attachments for post in reversed(posts) if post.attachments), ())
-    if not (documents := [file for file in files if is_document(file)]):
+    if not (documents := [file for file in ctx.attachments or await _posted(ctx) if is_document(file)]):
         raise UserError(fixed("Post a Markdown, text or PDF file here first, then give this command."))
     if len(documents) > 1:
         raise UserError(fixed("That message has several documents. Post them one at a time."))
     return documents[0]
+
+
+async def _posted(ctx: Ctx) -> tuple[Attachment, ...]:
+    quote = ctx.reply_to
+    if quote and quote.attachments:
+        return quote.attachments
+    posts = [replied] if quote and (replied := await ctx.log.get(quote.id)) else []
+    if not quote or quote.id == ctx.place.thread:  # on Slack, all that is said in a thread replies to its first message
+        posts += await ctx.log.newest(RECENT_MESSAGES, author=ctx.member, after=ctx.now - JUST_NOW)
+    return next((post.attachments for post in reversed(posts) if post.attachments), ())
 
 
 async def _sizes(ctx: Ctx) -> Counter[str]:

@@ -10,6 +10,7 @@ from tests.media.samples import claiming, media_in, opened, pdf, picture, saved
 from townhall.plugins.media import documents
 from townhall.plugins.media.pictures import LONGEST_SIDE, shrink
 from townhall.runtime import File, Media, Member, Plugin, Provider, Quote
+from townhall.runtime.plugin.pdf import LARGEST_PAGE
 
 
 async def ask(chat, name, data, text="@bot what is this?"):
@@ -59,6 +60,14 @@ async def test_a_picture_that_is_not_in_the_log_is_seen_once_and_not_kept(chat):
     await chat.deliver(replace(question, reply_to=drawing))
     await chat.say(chat.ana, "@bot hello")
     assert [len(media_in(request)) for request in chat.model.requests] == [1, 0]
+
+
+async def test_an_old_picture_is_fetched_by_the_address_that_came_with_the_reply(chat):
+    await chat.start()
+    await chat.say(chat.bo, "look", attachments=(chat.file("a.png", b"this address has expired"),))
+    quote = Quote(chat.messages[0].id, chat.bo, "look", (chat.file("a.png", picture()),))
+    await chat.deliver(replace(chat.event(chat.ana, "@bot what is it?"), reply_to=quote))
+    assert len(media_in(chat.model.requests[-1])) == 1
 
 
 async def test_nothing_is_downloaded_for_what_is_not_answered(chat):
@@ -147,7 +156,7 @@ async def test_a_long_pdf_goes_as_text_and_a_long_scan_as_pictures(chat):
 
 
 def test_a_pdf_that_unpacks_to_too_much_is_skipped_page_by_page():
-    data = pdf("x" * documents.LARGEST_PAGE, "Short")
+    data = pdf("x" * LARGEST_PAGE, "Short")
     reading = documents.read_pdf(data, 1000, takes_pdfs=False, takes_pictures=False)
     assert (reading.text, reading.is_cut) == ("[page 2]\nShort\n", True)
 

@@ -9,7 +9,7 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from townhall.plugins.memory import plugin as memory_plugin
 from townhall.plugins.memory.documents import PASSAGE_CHARACTERS, passages
-from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, RunOptions, keywords
+from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, Quote, RunOptions, keywords
 
 RULES = "# Rules\n\nBe kind.\n\n## Refunds\n\nTickets are refunded within 14 days.\n\n```sh\n# not a heading\n```\n"
 
@@ -191,15 +191,27 @@ async def test_documents_are_cited_throughout_their_space(chat):
     [
         ("a.pdf", b"%PDF-1.4 broken", "can't read that PDF"),
         ("a.pdf", pdf(""), "no text"),
+        ("a.pdf", pdf("Short", "x" * 2_000_000), "Page 2"),
         ("a.txt", "hello".encode("utf-16"), "not UTF-8"),
         ("a.md", b"x" * 1_000_001, "at most"),
         ("a.exe", b"MZ", "Post a"),
     ],
-    ids=["damaged", "blank", "utf-16", "long", "other"],
+    ids=["damaged", "blank", "complex", "utf-16", "long", "other"],
 )
 async def test_a_bad_document_is_refused_with_its_cause(chat, name, data, problem):
     await chat.start()
     assert problem in await add_document(chat, name, data)
+
+
+async def test_a_document_is_taken_from_an_old_message_or_from_inside_a_thread(chat):
+    await chat.start()
+    old = Quote("900", chat.bo, "", (chat.file("old.md", RULES.encode()),))
+    assert "old.md" in (await chat.deliver(replace(chat.event(chat.mod, "/knowledge add"), reply_to=old)))[0]
+    await chat.say(chat.bo, "where are the rules?")
+    [root] = chat.messages
+    thread = chat.channel("general", thread=root.id)
+    await chat.say(chat.mod, "here", thread, reply_to=root, attachments=(chat.file("new.md", RULES.encode()),))
+    assert "new.md" in (await chat.say(chat.mod, "/knowledge add", thread, reply_to=root))[0]
 
 
 def test_passages_lose_no_text_however_the_file_was_saved():
