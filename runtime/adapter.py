@@ -7,7 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 from townhall.runtime.actions import Action
@@ -133,6 +133,8 @@ class Adapter(ABC):
     rates: ClassVar[tuple[Rate, ...]] = ()
     typing_seconds: ClassVar[float | None] = None
     """How long a typing sign lasts, where there is one."""
+    deletes_within: ClassVar[timedelta | None] = None
+    """The age past which a message can no longer be deleted."""
     command_prefix: ClassVar[str] = "/"
     is_local: ClassVar[bool] = False
     """Whoever speaks here is the operator."""

@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 
 from townhall.adapters.errors import BadToken
 from townhall.adapters.markdown import render
@@ -45,6 +46,7 @@ class TelegramAdapter(Adapter):
     abilities = frozenset({"ambient", "edit", "files", "delete", "mute", "kick", "ban", "lock"})
     rates = (Rate(1, 1, "chat"), Rate(20, 60, "group"), Rate(30, 1, "bot"))
     typing_seconds = 5
+    deletes_within = timedelta(hours=48)
 
     def __init__(self, token: str, api_url: str) -> None:
         super().__init__()

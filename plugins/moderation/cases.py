@@ -37,6 +37,8 @@ class Case:
     """What is to be deleted."""
     not_deleted: str = ""
     """Why that failed, where the rest was done."""
+    ends_nothing: bool = False
+    """An unban, unmute or unlock that found no case in force."""
     seconds: int = 0
     """A slow mode's delay."""
     shared_from: str = ""
@@ -54,8 +56,8 @@ class Case:
 
     @property
     def subject(self) -> str:
-        """Whom it is about, or else which channel."""
-        return self.member.key if self.member else self.place.channel_key
+        """Whom it is about, or else which channel or thread."""
+        return self.member.key if self.member else self.place.key
 
 
 def draft(ctx: Ctx, kind: Kind, member: Member | None = None, reason: str = "", span: timedelta | None = None) -> Case:

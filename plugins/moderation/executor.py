@@ -11,11 +11,12 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from townhall.plugins.moderation import cases, effects, links, modlog, notices, powers, tags, wording
-from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.cases import PENALTIES, Case, Kind
 from townhall.plugins.moderation.detect.learning import learn
 from townhall.plugins.moderation.records import turn
 from townhall.runtime import (
+    Fixed,
     Leave,
     Outgoing,
     PlatformError,
@@ -25,14 +26,15 @@ from townhall.runtime import (
     fixed,
 )
 
-Manner = Literal["announced", "automatic", "silent", "observed"]
-"""`automatic` cards may be held back in a flood; a `silent` case has neither card nor notice; an `observed` one
-records what was done outside the bot."""
+Manner = Literal["announced", "automatic", "told", "silent", "observed"]
+"""`automatic` cards may be held back in a flood; a `told` case has a notice but no card, and a `silent` one neither; an
+`observed` one records what was done outside the bot."""
 
 LIFT_TRIED_EVERY, LIFT_TRIED_FOR = timedelta(minutes=5), timedelta(days=7)
 
 _LASTING: tuple[Kind, ...] = ("ban", "mute", "lock", "slowmode")
-_FINAL: tuple[Kind, ...] = ("unban", "unmute", "unlock", "purge")
+_LIFTS: tuple[Kind, ...] = ("unban", "unmute", "unlock")
+_FINAL: tuple[Kind, ...] = (*_LIFTS, "purge")
 _ENDS: dict[Kind, tuple[Kind, ...]] = {
     "ban": ("ban", "mute"),
     "unban": ("ban",),
@@ -111,6 +113,11 @@ async def card(ctx: Ctx, case: Case) -> Outgoing:
     return Outgoing(await wording.card(ctx, case), (button,) if can_undo(case) else ())
 
 
+async def answer(ctx: Ctx, case: Case) -> Fixed:
+    """For the moderator who acted."""
+    return LINES.join([wording.headline(ctx, case), *wording.shortfalls(case), *await modlog.reminder(ctx)])
+
+
 @plugin.button()
 async def undo_case(ctx: Ctx, space: str, number: int) -> str:
     await undo(await tags.in_space(ctx, space), number)
@@ -157,7 +164,7 @@ async def _require_presence(ctx: Ctx, draft: Case) -> None:
 
 
 async def _carry_out(ctx: Ctx, case: Case, manner: Manner) -> Case:
-    notice, tells = None, manner == "announced" and case.kind in PENALTIES
+    notice, tells = None, manner in ("announced", "told") and case.kind in PENALTIES
     if tells and case.kind in ("kick", "ban"):  # afterwards, a DM may no longer reach them
         case, notice = await _tell(ctx, case)
     try:
@@ -170,6 +177,8 @@ async def _carry_out(ctx: Ctx, case: Case, manner: Manner) -> Case:
     for kind in _ENDS.get(case.kind, ()):
         if earlier := await cases.in_force(ctx, kind, case.subject):
             await update(ctx, replace(earlier, state="replaced"))
+        elif case.kind in _LIFTS:
+            case = replace(case, ends_nothing=True)
     if case.kind in _LASTING:
         await cases.put_in_force(ctx, case)
         if case.until:
@@ -178,7 +187,7 @@ async def _carry_out(ctx: Ctx, case: Case, manner: Manner) -> Case:
     if tells:
         case, _ = await _tell(ctx, case)
     case = replace(case, state="active")
-    if manner != "silent":
+    if manner not in ("told", "silent"):
         post = modlog.post_unasked if manner == "automatic" else modlog.post
         case = replace(case, posts=await post(ctx, await card(ctx, case)))
     return await cases.save(ctx, case)

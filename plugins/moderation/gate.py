@@ -49,7 +49,7 @@ async def hold(ctx: Ctx, member: Member) -> None:
             verify=ctx.platform.command("verify"),
         )
         await ctx.send(Outgoing(text, (button,)))
-    if not await raids.covers(ctx, member):  # on Discord, a muted member can press buttons only in a DM
+    if not await raids.covering(ctx, member):  # on Discord, a muted member can press buttons only in a DM
         text = fixed("Welcome! Press this button to write in {space}.", space=await notices.space_name(ctx))
         await notices.tell(ctx, member, Outgoing(text, (button,)))
 

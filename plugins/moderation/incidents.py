@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal, TypeVar
 
-from townhall.plugins.moderation import cases, effects, evidence, executor, modlog, powers, tags
+from townhall.plugins.moderation import cases, effects, evidence, executor, modlog, powers, reviews, tags
 from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.detect.learning import learn
 from townhall.plugins.moderation.evidence import Evidence
@@ -38,6 +38,7 @@ KEPT = timedelta(days=30)
 MOST_SUSPECTS = 10_000
 NAMES_SHOWN = 20
 AT_ONCE = 5
+MOST_TOLD = 50  # platforms take a bot that opens hundreds of DMs for a spammer
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ class Suspect:
     post: Evidence | None = None
     state: Literal["waiting", "removed", "spared"] = "waiting"
     case: int = 0
+    is_told: bool = False
 
 
 async def get(ctx: Ctx, number: int) -> Incident:
@@ -92,6 +94,10 @@ async def enlist(ctx: Ctx, incident: Incident, suspect: Suspect) -> None:
     await _save(ctx, incident, replace(load(Suspect, stored), post=suspect.post) if stored else suspect)
 
 
+async def has_suspect(ctx: Ctx, incident: Incident, member: Member) -> bool:
+    return bool(await ctx.store.space.get(_key(incident, Suspect(member))))
+
+
 async def suspects(ctx: Ctx, number: int) -> list[Suspect]:
     found = await ctx.store.space.items(f"suspect/{number}/", limit=MOST_SUSPECTS)
     return [load(Suspect, stored) for stored in found.values()]
@@ -104,6 +110,8 @@ async def decide(ctx: Ctx, number: int, order: Order) -> Fixed:
     ctx = ctx.at((await get(ctx, number)).place)
     if order == "dismiss":
         await revise(ctx, number, lambda incident: replace(incident, is_dismissed=True))
+        waiting = {suspect.member for suspect in await suspects(ctx, number) if suspect.state == "waiting"}
+        await reviews.release(ctx.unattended(), number, waiting)
         return fixed("Dismissed.")
     powers.require_ability(ctx, "ban" if removal is Right.BAN else "delete")
     await ctx.unattended().jobs.schedule(
@@ -122,8 +130,10 @@ async def carry_out(ctx: Ctx, number: int, order: Order, by: Member) -> None:
     async with turn(ctx, f"orders/{number}"):
         incident, everyone = await get(ctx, number), await suspects(ctx, number)
         if order == "remove":
-            chosen = [suspect for suspect in everyone if suspect.state == "waiting"]
-            problem = await _for_each(chosen, lambda suspect: _remove(ctx, incident, suspect, by))
+            # Those who only joined may be bystanders, so they come last, and are the ones to be told.
+            chosen = sorted((each for each in everyone if each.state == "waiting"), key=lambda each: not each.post)
+            told = {suspect.member for suspect in chosen[-MOST_TOLD:]}
+            problem = await _for_each(chosen, lambda each: _remove(ctx, incident, each, by, each.member in told))
             problem = await _delete_posts(ctx, incident) or problem
         else:
             chosen = [suspect for suspect in everyone if suspect.case]
@@ -133,17 +143,17 @@ async def carry_out(ctx: Ctx, number: int, order: Order, by: Member) -> None:
         await revise(ctx, number, lambda incident: replace(incident, problem=problem))
 
 
-async def _remove(ctx: Ctx, incident: Incident, suspect: Suspect, by: Member) -> None:
-    member, number = suspect.member, 0
+async def _remove(ctx: Ctx, incident: Incident, suspect: Suspect, by: Member, is_to_be_told: bool) -> None:
+    member, cause = suspect.member, _key(incident, suspect)
     if await powers.is_staff(ctx, member):
         return await _save(ctx, incident, replace(suspect, state="spared"))
     if ctx.platform.can("ban") and not await cases.in_force(ctx, "ban", member.key):
         draft = cases.draft(ctx, "ban", member, fixed("Raid {number}", number=incident.number))
         draft = replace(draft, actor=by, evidence=suspect.post)
-        number = (await executor.impose(ctx, draft, cause=_key(incident, suspect), manner="silent")).number
-    elif earlier := await cases.opened_for(ctx, _key(incident, suspect)):  # just before a crash
-        number = earlier.number
-    return await _save(ctx, incident, replace(suspect, state="removed", case=number))
+        await executor.impose(ctx, draft, cause=cause, manner="told" if is_to_be_told else "silent")
+    if case := await cases.opened_for(ctx, cause):  # just now, or just before a crash
+        suspect = replace(suspect, case=case.number, is_told=bool(case.is_told))
+    return await _save(ctx, incident, replace(suspect, state="removed"))
 
 
 async def _delete_posts(ctx: Ctx, incident: Incident) -> str:
@@ -190,7 +200,8 @@ async def _save(ctx: Ctx, incident: Incident, suspect: Suspect) -> None:
 async def card(ctx: Ctx, incident: Incident) -> Outgoing:
     everyone = await suspects(ctx, incident.number)
     waiting, removed, spared = ([s for s in everyone if s.state == state] for state in ("waiting", "removed", "spared"))
-    posts = [suspect.post for suspect in everyone if suspect.post]
+    flagged = await reviews.held(ctx, incident.number, {suspect.member for suspect in waiting})
+    posts = [*filter(None, [*(suspect.post for suspect in everyone), *(review.evidence for review in flagged)])]
     names = [code(shorten(suspect.member.name, 24)) for suspect in everyone[:NAMES_SHOWN]]
     lines = [
         fixed(
@@ -209,6 +220,10 @@ async def card(ctx: Ctx, incident: Incident) -> Outgoing:
             if can_ban
             else fixed("Posts removed: {removed}. Let be: {spared}. Waiting: {waiting}.", **counts)
         )
+    if untold := sum(bool(suspect.case) and not suspect.is_told for suspect in removed):
+        lines.append(fixed("Banned without a notice: {count}.", count=untold))
+    if flagged and not incident.is_dismissed:
+        lines.append(fixed("Flagged posts, which go to review if you dismiss this: {count}.", count=len(flagged)))
     if incident.problem:
         lines.append(fixed("Some of it didn't work: {why}", why=incident.problem))
     orders: dict[Order, Fixed] = {}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from townhall.plugins.moderation import notices
 from townhall.plugins.moderation.base import LINES, Ctx
-from townhall.runtime import Outgoing, Place, PlatformError, Sent, Windows, fixed
+from townhall.runtime import Fixed, Outgoing, Place, PlatformError, Sent, Windows, fixed
+
+log = logging.getLogger(__name__)
 
 UNASKED_A_MINUTE = 10
 
@@ -20,6 +23,8 @@ class _Allowance:
 
 async def choose(ctx: Ctx, place: Place) -> None:
     await ctx.store.space.set("mod_log", place.key)
+    if await ctx.store.space.delete("unheard"):
+        await _point_to_the_rest(ctx, fixed("Earlier cards reached nobody."))
 
 
 async def is_fit(ctx: Ctx, place: Place) -> bool:
@@ -28,13 +33,18 @@ async def is_fit(ctx: Ctx, place: Place) -> bool:
 
 
 async def post(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
-    with suppress(PlatformError):
-        if (key := await ctx.store.space.get("mod_log")) and await is_fit(ctx, place := Place.parse(key)):
-            sent = await ctx.at(place).send(await _addressed(ctx, card, place))
-            if sent:
-                ctx.spawn(_watch(ctx, sent, card))
-                return (sent,)
-    return await _post_to_owners(ctx, card)
+    in_log = await _post_to_log(ctx, card)
+    posts = in_log or await _post_to_owners(ctx, card)
+    ctx.spawn(_watch(ctx, posts, card, is_in_log=bool(in_log)))
+    return posts
+
+
+async def reminder(ctx: Ctx) -> list[Fixed]:
+    """A line for a moderator's answer, while cards are reaching nobody."""
+    if not await ctx.store.space.get("unheard"):
+        return []
+    commands = {name: ctx.platform.command(name) for name in ("queue", "setup")}
+    return [fixed("My cards reach nobody. {queue} shows what waits, and {setup} picks a mod log.", **commands)]
 
 
 def take_allowance(ctx: Ctx) -> bool:
@@ -46,11 +56,7 @@ async def post_unasked(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
     if take_allowance(ctx):
         return await post(ctx, card)
     if ctx.state(_Allowance).overflow_notices.take(ctx.place.space_key):
-        queue, cases = ctx.platform.command("queue"), ctx.platform.command("case")
-        await post(
-            ctx,
-            Outgoing(fixed("More is coming in than I post here. See {queue} and {cases}.", queue=queue, cases=cases)),
-        )
+        await _point_to_the_rest(ctx, fixed("More is coming in than I post here."))
     return ()
 
 
@@ -65,10 +71,27 @@ async def withdraw(ctx: Ctx, posts: Sequence[Sent]) -> None:
         await ctx.withdraw(sent)
 
 
-async def _watch(ctx: Ctx, sent: Sent, card: Outgoing) -> None:
-    if not await ctx.delivered(sent):
+async def _point_to_the_rest(ctx: Ctx, why: Fixed) -> None:
+    queue, cases = ctx.platform.command("queue"), ctx.platform.command("case")
+    await post(ctx, Outgoing(fixed("{why} See {queue} and {cases}.", why=why, queue=queue, cases=cases)))
+
+
+async def _watch(ctx: Ctx, posts: Sequence[Sent], card: Outgoing, *, is_in_log: bool) -> None:
+    if any([await ctx.delivered(sent) for sent in posts]):
+        await ctx.store.space.delete("unheard")
+    elif is_in_log:
         text = LINES.join([card.text, fixed("The mod log refused this message, so it comes to you.")])
-        await _post_to_owners(ctx, card.with_text(text))
+        await _watch(ctx, await _post_to_owners(ctx, card.with_text(text)), card, is_in_log=False)
+    elif await ctx.store.space.add("unheard", True):
+        log.warning("Moderation's cards for %s reach nobody. Send /setup there to pick a mod log.", ctx.place.space_key)
+
+
+async def _post_to_log(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:
+    with suppress(PlatformError):
+        if (key := await ctx.store.space.get("mod_log")) and await is_fit(ctx, place := Place.parse(key)):
+            sent = await ctx.at(place).send(await _addressed(ctx, card, place))
+            return (sent,) if sent else ()
+    return ()
 
 
 async def _post_to_owners(ctx: Ctx, card: Outgoing) -> tuple[Sent, ...]:

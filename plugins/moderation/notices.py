@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from townhall.plugins.moderation.base import LINES, Ctx
 from townhall.plugins.moderation.cases import Case, Kind
-from townhall.plugins.moderation.wording import when
+from townhall.plugins.moderation.wording import kicks_from_a_channel, when
 from townhall.runtime import Fixed, Member, Outgoing, PlatformError, Sent, fixed
 
 WAIT_SECONDS = 10
@@ -39,6 +39,8 @@ async def of_penalty(ctx: Ctx, case: Case) -> Fixed:
         "kick": fixed("You are being removed from {space}. You may join again.", space=space),
         "ban": fixed("You are being banned from {space}.", space=space),
     }
+    if case.kind == "kick" and kicks_from_a_channel(ctx):
+        openings["kick"] = fixed("You are being removed from one channel in {space}.", space=space)
     lines = [openings[case.kind]]
     if case.reason:
         lines.append(fixed("Reason: {reason}", reason=case.reason))

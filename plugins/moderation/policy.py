@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from townhall.plugins.moderation import cases, effects, executor, raids, reviews
+from townhall.plugins.moderation import cases, effects, executor, raids, reviews, wording
 from townhall.plugins.moderation.base import Ctx
 from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.evidence import Evidence
@@ -25,8 +25,7 @@ async def handle(ctx: Ctx, message: Message, findings: Sequence[Finding]) -> boo
     if (removal := await cases.opened_for(ctx, shown.key)) and removal.state == "active":
         return True
     if not decisive:
-        if not await raids.covers(ctx, message.author):
-            await reviews.submit(ctx, message.author, shown, reasons)
+        await raids.submit(ctx, message.author, shown, reasons)
         return False
     await ctx.log.forget(message.id)
     if not ctx.platform.can("delete"):
@@ -41,8 +40,8 @@ async def handle(ctx: Ctx, message: Message, findings: Sequence[Finding]) -> boo
 
 async def _remove(ctx: Ctx, message: Message, reasons: list[str], *, needs_review: bool) -> None:
     shown, why = Evidence.of(message), shorten("; ".join(reasons), cases.LONGEST_REASON)
-    if await raids.covers(ctx, message.author):
-        await raids.delete_soon(ctx, message, why)
+    if await raids.covering(ctx, message.author):
+        await raids.delete_soon(ctx, message.author, shown, why)
     elif needs_review:
         await effects.delete(ctx, (message.id,), why)
         await reviews.submit(ctx, message.author, shown, reasons, is_removed=True)
@@ -53,6 +52,4 @@ async def _remove(ctx: Ctx, message: Message, reasons: list[str], *, needs_revie
 
 
 async def _leave_up(ctx: Ctx, message: Message, reasons: list[str], why: str) -> None:
-    if not await raids.covers(ctx, message.author):
-        excuse = f"{fixed('not deleted')}: {why}"
-        await reviews.submit(ctx, message.author, Evidence.of(message), [*reasons, excuse])
+    await raids.submit(ctx, message.author, Evidence.of(message), [*reasons, wording.not_deleted(why)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
@@ -86,6 +86,32 @@ async def drop(ctx: Ctx, message_key: str) -> None:
             await ctx.store.space.delete(f"review/{review_id}")
 
 
+async def hold(
+    ctx: Ctx, raid: int, member: Member, shown: Evidence, reasons: Sequence[str], *, is_removed: bool = False
+) -> None:
+    """Keep a review out of sight for as long as a raid's card speaks for it."""
+    review = Review(_id(member, shown), ctx.place, ctx.now, member, shown, tuple(reasons), is_removed)
+    await ctx.store.space.set(f"held/{raid}/{review.id}", review, ttl=KEPT, about=member)
+
+
+async def withhold(ctx: Ctx, raid: int, shown: Evidence) -> None:
+    """`hold`, for a message that may be in the queue already."""
+    if review := await _find(ctx, tags.digest(shown.key)):
+        await hold(ctx.at(review.place), raid, review.member, shown, review.reasons, is_removed=review.is_removed)
+        await drop(ctx, shown.key)
+
+
+async def held(ctx: Ctx, raid: int, members: Container[Member]) -> list[Review]:
+    found = await ctx.store.space.items(f"held/{raid}/")
+    return [review for stored in found.values() if (review := load(Review, stored)).member in members]
+
+
+async def release(ctx: Ctx, raid: int, members: Container[Member]) -> None:
+    for review in await held(ctx, raid, members):
+        await submit(ctx.at(review.place), review.member, review.evidence, review.reasons, is_removed=review.is_removed)
+        await ctx.store.space.delete(f"held/{raid}/{review.id}")
+
+
 async def decide(ctx: Ctx, review_id: str, verdict: Verdict) -> Fixed:
     """Act on a review with the asker's rights, and train on it. The first verdict stands."""
     await powers.require(ctx, Right.MODERATE)
@@ -166,7 +192,7 @@ async def _uphold(ctx: Ctx, review: Review, verdict: Verdict) -> Fixed:
     to_delete = (shown.message_id,) if shown and not review.is_removed and ctx.platform.can("delete") else ()
     draft = replace(cases.draft(ctx, kind, review.member, why), evidence=shown, message_ids=to_delete)
     case = await executor.impose(ctx, draft)
-    return wording.answer(ctx, case)
+    return await executor.answer(ctx, case)
 
 
 def _id(member: Member, shown: Evidence | None) -> str:

@@ -121,7 +121,7 @@ async def link_spaces(ctx: Ctx, key: str = "") -> str:
     if offered is None or (other := Place.parse(offered)).space_key == ctx.place.space_key:
         raise UserError(fixed("{key} is not a fresh key from another space.", key=code(key)))
     await links.join(ctx, other)
-    spaces.refresh(ctx)
+    await spaces.refresh(ctx)
     return fixed("Linked with {space}.", space=await notices.space_name(ctx.at(other)))
 
 
@@ -129,5 +129,5 @@ async def link_spaces(ctx: Ctx, key: str = "") -> str:
 async def unlink(ctx: Ctx) -> str:
     """Stop sharing bans, rules and training with other spaces."""
     await links.leave(ctx)
-    spaces.refresh(ctx)
+    await spaces.refresh(ctx)
     return fixed("This space is linked with no other. Bans that were shared stay.")

@@ -21,15 +21,19 @@ def who(member: Member) -> Fixed:
     return fixed("{name} ({id})", name=code(member.name), id=member.id)
 
 
+def kicks_from_a_channel(ctx: Ctx) -> bool:
+    """Where the bot cannot ban, as on Slack, it has no say in who belongs to the space."""
+    return not ctx.platform.can("ban")
+
+
+def not_deleted(why: str) -> str:
+    return f"{fixed('not deleted')}: {why}"
+
+
 def headline(ctx: Ctx, case: Case) -> Fixed:
     """Fit for everyone to see, unless it is a note's."""
     said = [fixed("Case {number}: {deed}.", number=case.number, deed=_deed(ctx, case)), case.reason]
     return WORDS.join(filter(None, said))
-
-
-def answer(ctx: Ctx, case: Case) -> Fixed:
-    """For the moderator who acted."""
-    return LINES.join([headline(ctx, case), *_shortfalls(case)])
 
 
 def listed(ctx: Ctx, case: Case) -> Fixed:
@@ -39,7 +43,7 @@ def listed(ctx: Ctx, case: Case) -> Fixed:
 async def card(ctx: Ctx, case: Case) -> Fixed:
     """All of it, for moderators only."""
     shown = [await evidence.show(ctx, case.evidence)] if case.evidence else []
-    return LINES.join([headline(ctx, case), WORDS.join(_history(ctx, case)), *shown, *_shortfalls(case)])
+    return LINES.join([headline(ctx, case), WORDS.join(_history(ctx, case)), *shown, *shortfalls(case)])
 
 
 def _deed(ctx: Ctx, case: Case) -> Fixed:
@@ -63,6 +67,8 @@ def _deed(ctx: Ctx, case: Case) -> Fixed:
         return fixed("{deed} by {member}", deed=deed, member=member)
     if case.until and case.kind != "warn":
         return fixed("{deed} until {time}", deed=deed, time=when(ctx, case.until))
+    if case.kind == "kick" and kicks_from_a_channel(ctx):
+        return fixed("{deed} from one channel only", deed=deed)
     if case.kind == "mute":
         return fixed("{deed} for as long as the platform allows", deed=deed)
     return fixed("{deed} permanently", deed=deed) if case.kind == "ban" else deed
@@ -85,6 +91,8 @@ def _history(ctx: Ctx, case: Case) -> list[Fixed]:
     return [*said, appeals[case.appeal]] if case.appeal else said
 
 
-def _shortfalls(case: Case) -> list[Fixed]:
+def shortfalls(case: Case) -> list[Fixed]:
     said = [fixed("I couldn't delete the message: {why}", why=case.not_deleted)] if case.not_deleted else []
+    if case.ends_nothing:
+        said.append(fixed("I had no such case in force, so this may have changed nothing."))
     return [*said, fixed("I couldn't deliver the notice to them.")] if case.is_told is False else said

@@ -38,6 +38,10 @@ class Platform:
         adapter = self._runtime.adapters.get(self._place.platform)
         return adapter is not None and ability in adapter.abilities
 
+    def is_too_old_to_delete(self, message: Message) -> bool:
+        limit = self._runtime.adapters.get(self._place.platform, Adapter).deletes_within
+        return limit is not None and self._runtime.clock.now() - message.time >= limit
+
     def link(self, message_id: str) -> str | None:
         """The address of a message in this place, where it has one."""
         adapter = self._runtime.adapters.get(self._place.platform)

@@ -45,7 +45,7 @@ async def test_linked_spaces_share_lessons_until_they_part(chat, watch):
     await learn(watch.ctx(), SPAM, "spam")
     assert await watch.post(SPAM, place=there) == ["classifier"]
     await links.leave(watch.ctx())
-    spaces.refresh(watch.ctx())
+    await spaces.refresh(watch.ctx())
     assert await watch.post(SPAM, place=there) == []
 
 

@@ -144,7 +144,7 @@ async def test_linked_spaces_share_rules_for_the_whole_space(chat, watch):
     await chat.say(chat.mod, "/rules add word: swede")
     assert await watch.post("turnip", place=there) == []
     await links.join(watch.ctx(), there)
-    spaces.refresh(watch.ctx())
+    await spaces.refresh(watch.ctx())
     assert [await watch.post(text, place=there) for text in ("turnip", "swede")] == [["rule"], []]
 
 

@@ -96,6 +96,9 @@ async def test_the_answer_echoes_the_end_in_the_local_zone(chat, town):
     [
         ("/ban @ana 7", "Write a unit"),
         ("/ban @ana spam 2h", "put it before the reason"),
+        ("/ban @ana spam for 3 days", "Is 3 days the duration?"),
+        ("/mute @ana for 10m, shouting", "Is 10m the duration?"),
+        ("/lock an hour", "Is 1 hour the duration?"),
         ("/slowmode 30", "Write a unit"),
         ("/slowmode fast", "Give a delay"),
         ("/slowmode 7h", "six hours"),
@@ -178,3 +181,36 @@ async def test_a_spammer_is_banned_even_if_the_message_cannot_go(chat, town):
     chat.platform.refusals["delete"] = Refused("it is too old")
     answer = (await chat.say(chat.mod, "/spam", reply_to=await town.post(chat.ana, "cheap pills")))[-1]
     assert "banned ana" in answer and "couldn't delete the message: it is too old" in answer
+
+
+async def test_a_reason_may_mention_a_length_of_time(chat, town):
+    await town.start()
+    for reason in ("posted 3 days of spam", "spam for 3 days.", "rule 5", "a second offence"):
+        assert f"permanently. {reason}" in (await chat.say(chat.mod, f"/ban @ana {reason}"))[-1]
+
+
+async def test_a_threads_lock_and_its_channels_end_apart(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/lock 10m"), await chat.say(chat.mod, "/lock 1h", chat.channel("general", thread="t"))
+    await chat.advance(timedelta(minutes=11))
+    assert len(town.done(Unlock)) == 1
+    await chat.advance(timedelta(hours=1))
+    assert len(town.done(Unlock)) == 2
+
+
+async def test_lifting_what_was_never_imposed_says_so(chat, town):
+    await town.start()
+    await chat.say(chat.mod, "/ban 424242")
+    assert "no such case in force" in (await chat.say(chat.mod, "/unban 424243"))[-1]
+    assert "no such case in force" not in (await chat.say(chat.mod, "/unban 424242"))[-1]
+
+
+async def test_purge_counts_only_what_is_young_enough_to_delete(chat, town):
+    await town.start()
+    chat.platform.deletes_within = timedelta(hours=48)
+    await chat.say(chat.ana, "old"), await chat.advance(timedelta(days=3))
+    young = await town.post(chat.ana, "young")
+    answer = (await chat.say(chat.mod, "/purge @ana"))[-1]
+    assert "purged 1 " in answer and "Too old for the platform to let me delete: 1" in answer
+    assert "Too old" in (await chat.say(chat.mod, "/purge @ana"))[-1]
+    assert [purge.message_ids for purge in town.done()] == [(young.id,)]

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from townhall.plugins.moderation import incidents
 from townhall.runtime import Ban, Delete, Join, Mute, Refused, Right, Unban, Unmute
 
 SPAM = "Claim your free turnip coins at scam.example/{}"
@@ -117,3 +118,45 @@ async def test_a_wave_at_the_gate_gets_one_prompt_and_a_broken_gate_one_alert(ch
     chat.platform.refusals["mute"] = Refused("no permission")
     await chat.deliver(*joins(chat, range(20, 24))), await chat.advance(timedelta())
     assert sum("couldn't mute" in card for card in town.log) == 1
+
+
+async def test_what_a_crowd_of_joiners_posts_is_shown_and_is_reviewed_once_dismissed(chat, town):
+    await town.start(raid_joins=3, anti_spam=True)
+    await chat.deliver(*joins(chat, range(3)))
+    await town.flag(await town.post(chat.member("raider0"), "something vile"))
+    await town.post(chat.member("raider1"), "my blog is at https://blog.test")
+    await town.start(raid_joins=3)
+    await chat.advance(timedelta()), await chat.advance(timedelta(seconds=6))
+    [card] = town.log
+    assert "if you dismiss this: 2" in card and ("vile" in card or "blog" in card)
+    await order(chat, "Dismiss")
+    assert {review.member.id: review.is_removed for review in await town.waiting()} == {
+        "raider0": False,
+        "raider1": True,
+    }
+
+
+async def test_a_dismissal_silences_its_own_wave_and_no_other(chat, town):
+    await town.start(raid_joins=3)
+    await chat.deliver(*joins(chat, range(3))), await order(chat, "Dismiss")
+    await chat.deliver(*joins(chat, range(3, 9)))
+    assert len(town.log) == 1
+    await chat.deliver(*posts(chat, range(20, 26))), await order(chat, "Remove all")
+    assert town.log[1].startswith("Raid 2: 6 accounts") and len(town.done(Ban)) == 6
+
+
+async def test_a_rule_that_cannot_delete_in_a_raid_says_so_on_the_card(chat, town):
+    await town.start(blocked_words=["turnip"])
+    chat.platform.refusals["delete"] = Refused("no permission")
+    await chat.deliver(*posts(chat, range(9))), await chat.advance(timedelta(seconds=6))
+    [card] = town.log
+    assert "didn't work: no permission" in card
+
+
+async def test_the_likeliest_bystanders_are_told_why_and_the_rest_are_counted(chat, town, monkeypatch):
+    monkeypatch.setattr(incidents, "MOST_TOLD", 2)
+    await town.start(raid_joins=8)
+    await chat.deliver(*joins(chat, range(8)), *posts(chat, range(2, 8))), await order(chat, "Remove all")
+    notices = [town.dms(chat.platform.members[f"raider{n}"]) for n in range(8)]
+    assert list(map(len, notices)) == [1, 1, 0, 0, 0, 0, 0, 0] and "/appeal" in notices[0][0]
+    assert "without a notice: 6" in town.log[0]

@@ -156,3 +156,15 @@ async def test_setup_asks_before_reading_where_the_platform_wants_that(chat, tow
         for step in ("My DMs", "No anti-spam", label):
             await chat.press(chat.mod, step)
         assert town.ctx().settings.read_ambient is reads
+
+
+async def test_cards_that_reach_nobody_are_owned_up_to_until_there_is_a_mod_log(chat, town, caplog):
+    await chat.start()
+    chat.platform.refusals["dm"] = Refused("their DMs are closed")
+    for text in ("one", "two"):
+        await town.flag(await town.post(chat.ana, text))
+    assert caplog.text.count("reach nobody") == 1 and len(await town.waiting()) == 2
+    assert "My cards reach nobody" in (await chat.say(chat.mod, "/warn @bo"))[-1]
+    await chat.say(chat.mod, "/modlog", town.staff)
+    assert town.log == ["Earlier cards reached nobody. See /queue and /case."]
+    assert "reach nobody" not in (await chat.say(chat.mod, "/warn @bo"))[-1]

@@ -6,18 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from townhall.plugins.moderation import cases, executor, powers, wording
-from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation import cases, executor, powers
+from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.cases import Case
 from townhall.plugins.moderation.commands.members import refuse_misplaced_duration
-from townhall.runtime import Duration, Fixed, Member, PlatformError, Right, UserError, fixed
+from townhall.runtime import Duration, Fixed, Member, Message, PlatformError, Right, UserError, fixed
 
 MOST_PURGED = 500
 MEMBERS_PURGED = 100
+PURGE_SECONDS = 900  # Slack deletes 50 messages a minute
 SLOWEST = timedelta(hours=6)
 
 
-@plugin.command(right=Right.DELETE, answer="quiet")
+@plugin.command(right=Right.DELETE, answer="quiet", timeout=PURGE_SECONDS)
 async def purge(ctx: Ctx, count: int | None = None, member: Member | None = None) -> str:
     """Delete the last messages, or a member's; or, as a bare reply, everything from that message on."""
     powers.require_ability(ctx, "purge")
@@ -30,9 +31,16 @@ async def purge(ctx: Ctx, count: int | None = None, member: Member | None = None
         raise UserError(fixed("Say how many messages or whose, or reply to the first one."))
     await powers.authorize(ctx, "purge", None if member == ctx.member else member)
     draft = await cases.opened_for(ctx, cause := f"{ctx.event_id}/purge")  # a replay must not take the next ones too
+    remarks = []
     if draft is None:
-        draft = replace(cases.draft(ctx, "purge", member), message_ids=await _choose(ctx, count, member, start))
-    return wording.answer(ctx, await executor.impose(ctx, draft, cause=cause))
+        chosen = await _choose(ctx, count, member, start)
+        ids = tuple(message.id for message in chosen if not ctx.platform.is_too_old_to_delete(message))
+        if len(ids) < len(chosen):
+            remarks = [fixed("Too old for the platform to let me delete: {count}.", count=len(chosen) - len(ids))]
+        if not ids:
+            raise UserError(remarks[0])
+        draft = replace(cases.draft(ctx, "purge", member), message_ids=ids)
+    return LINES.join([await executor.answer(ctx, await executor.impose(ctx, draft, cause=cause)), *remarks])
 
 
 @plugin.command(right=Right.CHANNELS)
@@ -60,19 +68,19 @@ async def unlock(ctx: Ctx, reason: str = "") -> str:
 
 
 async def _impose(ctx: Ctx, draft: Case) -> Fixed:
-    return wording.answer(ctx, await executor.impose(ctx, draft))
+    return await executor.answer(ctx, await executor.impose(ctx, draft))
 
 
-async def _choose(ctx: Ctx, count: int | None, member: Member | None, start: str) -> tuple[str, ...]:
+async def _choose(ctx: Ctx, count: int | None, member: Member | None, start: str) -> list[Message]:
     known = {message.id: message for message in await ctx.log.newest(MOST_PURGED, author=member)}
     if ctx.platform.can("history"):  # it also has what bots posted, and what was said before we came
         with suppress(PlatformError):
             depth = count if count and member is None else MOST_PURGED
             known |= {message.id: message for message in await ctx.platform.history(depth)}
-    in_order = sorted(known.values(), key=lambda message: message.time)
-    ids = [message.id for message in in_order if member in (None, message.author)]
+    in_order = sorted((m for m in known.values() if member in (None, m.author)), key=lambda message: message.time)
+    ids = [message.id for message in in_order]
     if start and start not in ids[-MOST_PURGED:]:
         raise UserError(fixed("That message is not among the last {most} that I know of.", most=MOST_PURGED))
     if not ids:
         raise UserError(fixed("I know of no such messages here."))
-    return tuple(ids[ids.index(start) :] if start else ids[-(count or MEMBERS_PURGED) :])
+    return in_order[ids.index(start) :] if start else in_order[-(count or MEMBERS_PURGED) :]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,9 +12,10 @@ from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.cases import Case, Kind
 from townhall.plugins.moderation.detect.learning import learn
 from townhall.plugins.moderation.ladder import Step, next_step
-from townhall.runtime import Duration, Fixed, Member, PlatformError, Right, UserError, code, fixed
+from townhall.runtime import Duration, Fixed, Member, PlatformError, Right, UserError, code, fixed, take_duration
 
-_ENDS_IN_A_DURATION = re.compile(r"(?:^|\s)((?:\d+[smhdw])+)$", re.IGNORECASE)
+_NUMBER = re.compile(r"(?<!\S)\d")
+_ONE = re.compile(r"\b(?:an?|one) (?=(?:minute|hour|day|week|month|year)\b)", re.IGNORECASE)
 
 
 @plugin.command(moderator=True)
@@ -32,7 +34,7 @@ async def warn(ctx: Ctx, member: Member, reason: str = "") -> str:
         )
     else:
         sequel = await _climb(ctx.unattended(), member, step, count)
-    return LINES.join([wording.answer(ctx, case), sequel])
+    return LINES.join([await executor.answer(ctx, case), sequel])
 
 
 @plugin.command(moderator=True)
@@ -51,32 +53,32 @@ async def unwarn(ctx: Ctx, member: Member) -> str:
 async def mute(ctx: Ctx, member: Member, duration: Duration | None = None, reason: str = "") -> str:
     """Stop a member from writing, for a time or until unmuted."""
     refuse_misplaced_duration(duration, reason)
-    return wording.answer(ctx, await _impose(ctx, "mute", member, reason, duration))
+    return await executor.answer(ctx, await _impose(ctx, "mute", member, reason, duration))
 
 
 @plugin.command(right=Right.MUTE)
 async def unmute(ctx: Ctx, member: Member, reason: str = "") -> str:
     """Let a member write again."""
-    return wording.answer(ctx, await _impose(ctx, "unmute", member, reason))
+    return await executor.answer(ctx, await _impose(ctx, "unmute", member, reason))
 
 
 @plugin.command(right=Right.KICK)
 async def kick(ctx: Ctx, member: Member, reason: str = "") -> str:
     """Remove a member, who may join again."""
-    return wording.answer(ctx, await _impose(ctx, "kick", member, reason))
+    return await executor.answer(ctx, await _impose(ctx, "kick", member, reason))
 
 
 @plugin.command(right=Right.BAN)
 async def ban(ctx: Ctx, member: Member, duration: Duration | None = None, reason: str = "") -> str:
     """Ban someone, for a time or for good."""
     refuse_misplaced_duration(duration, reason)
-    return wording.answer(ctx, await _impose(ctx, "ban", member, reason, duration))
+    return await executor.answer(ctx, await _impose(ctx, "ban", member, reason, duration))
 
 
 @plugin.command(right=Right.BAN)
 async def unban(ctx: Ctx, member: Member, reason: str = "") -> str:
     """Lift a ban."""
-    return wording.answer(ctx, await _impose(ctx, "unban", member, reason))
+    return await executor.answer(ctx, await _impose(ctx, "unban", member, reason))
 
 
 @plugin.command(right=Right.BAN)
@@ -94,7 +96,7 @@ async def spam(ctx: Ctx, member: Member) -> str:
     case = await executor.impose(ctx, draft, cause=cause)
     await reviews.drop(ctx, shown.key)
     unbanned = [] if kind == "ban" else [fixed("This platform doesn't let me ban its author.")]
-    return LINES.join([wording.answer(ctx, case), *unbanned])
+    return LINES.join([await executor.answer(ctx, case), *unbanned])
 
 
 @plugin.command(moderator=True, answer="private")
@@ -105,12 +107,24 @@ async def note(ctx: Ctx, member: Member, reason: str) -> str:
 
 def refuse_misplaced_duration(duration: timedelta | None, reason: str) -> None:
     """Other bots read `spam 2h` as two hours; taken as a reason, it would mean for ever."""
-    if duration is None and (found := _ENDS_IN_A_DURATION.search(reason)):
+    if duration is None and not reason.endswith(".") and (found := _duration_in(cases.valid_reason(reason))):
         text = fixed(
             "Is {word} the duration? If so, put it before the reason. If not, end the reason with a full stop.",
-            word=code(found[1]),
+            word=code(found),
         )
         raise UserError(text)
+
+
+def _duration_in(reason: str) -> str:
+    """One that ends the reason, or begins it as in `for an hour, spam`."""
+    reason = _ONE.sub("1 ", reason)
+    for number in _NUMBER.finditer(reason):
+        before, typed = reason[: number.start()], reason[number.start() :]
+        with suppress(ValueError):
+            duration, rest = take_duration(typed)
+            if duration and (not rest or before.casefold() in ("", "for ")):
+                return typed.removesuffix(rest).strip(", ")
+    return ""
 
 
 async def _impose(ctx: Ctx, kind: Kind, member: Member, reason: str, span: timedelta | None = None) -> Case:
@@ -127,7 +141,7 @@ async def _climb(ctx: Ctx, member: Member, step: Step, count: int) -> Fixed:
         if longer and (longer.until is None or (draft.until and longer.until >= draft.until)):
             return fixed("That is warning {count}. Case {number} is still in force.", count=count, number=longer.number)
     try:
-        return wording.answer(ctx, await executor.impose(ctx, draft))
+        return await executor.answer(ctx, await executor.impose(ctx, draft))
     except (PlatformError, UserError) as error:
         why = error.text if isinstance(error, UserError) else str(error)
         return fixed(

@@ -32,7 +32,7 @@ async def report(ctx: Ctx, member: Member, reason: str = "") -> str:
         return fixed("A moderator has already looked at that message.")
     await _count_report(ctx)
     await reviews.report(ctx, member, shown, reason)
-    return fixed("Thank you. The moderators have been told.")
+    return fixed("Thank you. It is in the moderators' queue.")
 
 
 async def hide_confidence(ctx: Ctx, message: Message) -> bool:

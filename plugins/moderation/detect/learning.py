@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Sequence
+
 from townhall.plugins.moderation.base import Ctx
 from townhall.plugins.moderation.detect import spaces
 from townhall.plugins.moderation.detect.lessons import Label, Lesson, stems_of
@@ -10,6 +13,15 @@ from townhall.plugins.moderation.detect.similarity import fingerprint
 
 async def learn(ctx: Ctx, text: str, label: Label) -> None:
     """It counts from the next message on, here and in linked spaces. A later word on the same text replaces it."""
+    await learn_all(ctx, [text], label)
+
+
+async def learn_all(ctx: Ctx, texts: Sequence[str], label: Label) -> None:
+    await asyncio.gather(*(_add(ctx, text, label) for text in texts))
+    await spaces.share(ctx)
+
+
+async def _add(ctx: Ctx, text: str, label: Label) -> None:
     if not (stems := stems_of(text)):
         return
     own, *_ = await spaces.circle(ctx)

@@ -13,7 +13,7 @@ from townhall.plugins.moderation.detect import spaces
 from townhall.plugins.moderation.detect.addresses import as_domain
 from townhall.plugins.moderation.detect.cascade import reads_ambient
 from townhall.plugins.moderation.detect.judge import BATCH, Judge, has_judge
-from townhall.plugins.moderation.detect.learning import learn
+from townhall.plugins.moderation.detect.learning import learn_all
 from townhall.plugins.moderation.detect.lessons import MOST_LESSONS
 from townhall.plugins.moderation.detect.rules import Kind, Rule, Rulebook, full_text
 from townhall.plugins.moderation.detect.settings import DetectionSettings
@@ -48,7 +48,7 @@ async def remove(ctx: Ctx, number: int) -> str:
         raise UserError(fixed("There is no rule {number} here.", number=number))
     await ctx.store.space.delete(f"rule/{number}")
     own.rules.pop(number, None)
-    spaces.refresh(ctx)
+    await spaces.refresh(ctx)
     return fixed("Removed rule {number}.", number=number)
 
 
@@ -89,7 +89,7 @@ async def import_file(ctx: Ctx, kind: Literal["words", "spam", "ham"]) -> str:
         return await _save(ctx, _checked("word", [word.strip('"') for word in _split("\n".join(entries))]))
     if len(lines) > MOST_LESSONS:
         raise UserError(fixed("I keep {most} examples, and that file has more.", most=MOST_LESSONS))
-    await asyncio.gather(*(learn(ctx, line, "spam" if kind == "spam" else "ok") for line in lines))
+    await learn_all(ctx, lines, "spam" if kind == "spam" else "ok")
     return fixed("Learnt from {count} examples.", count=len(lines))
 
 
@@ -138,7 +138,7 @@ async def _save(ctx: Ctx, rule: Rule) -> Fixed:
         number = await ctx.store.space.increment("rules")
         await ctx.store.space.set(f"rule/{number}", rule)
         own.rules[number] = rule
-        spaces.refresh(ctx)
+        await spaces.refresh(ctx)
     return _LINES.join([_describe(number, rule), _effect(ctx, rule)])
 
 

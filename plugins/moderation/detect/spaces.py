@@ -48,11 +48,17 @@ async def rulebook(ctx: Ctx) -> Rulebook:
     return books[key]
 
 
-def refresh(ctx: Ctx) -> None:
+async def refresh(ctx: Ctx) -> None:
     """Call this once rules have changed, or which spaces are linked."""
     memory = ctx.state(_Memory)
     memory.circles.clear()
     memory.rulebooks.clear()
+    await share(ctx)
+
+
+async def share(ctx: Ctx) -> None:
+    """Have a cluster's other workers read the store again: a space moves between them."""
+    await ctx.share_change(_Memory)
 
 
 async def _load(ctx: Ctx) -> Space:
