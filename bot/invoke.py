@@ -44,8 +44,9 @@ class Invocation:
         self._runtime, self._call, self._receipt = runtime, call, receipt
         self._adapter = runtime.adapters[call.place.platform]
         reply_to = call.reply_to if isinstance(call, CommandCall) else None
-        files = call.message.attachments if isinstance(call, CommandCall) and call.message else ()
-        self._origin = Origin(call.place, call.author, f"inbox-{receipt}", reply_to, attachments=files)
+        typed = call.message if isinstance(call, CommandCall) else None
+        files, time = (typed.attachments, typed.time) if typed else ((), None)
+        self._origin = Origin(call.place, call.author, f"inbox-{receipt}", reply_to, attachments=files, typed_at=time)
 
     async def run(self) -> None:
         try:

@@ -50,6 +50,8 @@ class Origin:
     reply_to: Quote | None = None
     run: Run | None = None
     attachments: tuple[Attachment, ...] = ()
+    typed_at: datetime | None = None
+    """When a command was typed as a message. After downtime, that is long before it is run."""
 
     def payer(self, purpose: str, *, essential: bool = False) -> Payer:
         return Payer(self.place.space_key, self.member.key if self.member else "", purpose, essential)

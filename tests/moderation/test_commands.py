@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -214,3 +215,12 @@ async def test_purge_counts_only_what_is_young_enough_to_delete(chat, town):
     assert "purged 1 " in answer and "Too old for the platform to let me delete: 1" in answer
     assert "Too old" in (await chat.say(chat.mod, "/purge @ana"))[-1]
     assert [purge.message_ids for purge in town.done()] == [(young.id,)]
+
+
+async def test_a_purge_that_arrives_late_takes_nothing_that_was_said_after_it(chat, town):
+    await town.start()
+    before, call = await town.post(chat.ana, "before"), chat.event(chat.mod, "/purge 1")
+    typed = replace(before, id=call.id, author=chat.mod, text="/purge 1", time=chat.runtime.clock.now())
+    await chat.advance(timedelta(minutes=5)), await chat.say(chat.bo, "after")
+    await chat.deliver(replace(call, message=typed))
+    assert [purge.message_ids for purge in town.done()] == [(before.id,)]

@@ -114,9 +114,13 @@ async def test_slack_deletes_and_kicks_from_a_channel_with_an_admins_token(stage
     assert "removed from one channel in" in said and "from one channel only" in said and len(stage.calls("kick")) == 1
 
 
-async def test_purge_deletes_as_many_as_asked(stage):
+async def test_purge_deletes_as_many_as_asked_and_spares_pins(stage):
     await stage.start(env={"SLACK_ADMIN_TOKEN": stage.chat.admin_token} if stage.platform == "slack" else {})
     said = [await stage.chat.say(1, user, f"line {user}") for user in (3, 4, 5)]
     await stage.settle()
     assert "purged 2" in await stage.command(1, MODERATOR, "purge", count=2)
     assert [call.message_id for call in stage.calls("delete")] == said[1:]
+    if stage.platform != "telegram":
+        stage.chat.pin(said[0])
+        assert "Pinned, and so kept: 1" in await stage.command(1, MODERATOR, "purge", member=3)
+        assert len(stage.calls("delete")) == 2

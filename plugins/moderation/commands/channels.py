@@ -31,14 +31,11 @@ async def purge(ctx: Ctx, count: int | None = None, member: Member | None = None
         raise UserError(fixed("Say how many messages or whose, or reply to the first one."))
     await powers.authorize(ctx, "purge", None if member == ctx.member else member)
     draft = await cases.opened_for(ctx, cause := f"{ctx.event_id}/purge")  # a replay must not take the next ones too
-    remarks = []
+    remarks: list[Fixed] = []
     if draft is None:
-        chosen = await _choose(ctx, count, member, start)
-        ids = tuple(message.id for message in chosen if not ctx.platform.is_too_old_to_delete(message))
-        if len(ids) < len(chosen):
-            remarks = [fixed("Too old for the platform to let me delete: {count}.", count=len(chosen) - len(ids))]
+        ids, remarks = _sift(ctx, await _choose(ctx, count, member, start))
         if not ids:
-            raise UserError(remarks[0])
+            raise UserError(LINES.join(remarks))
         draft = replace(cases.draft(ctx, "purge", member), message_ids=ids)
     return LINES.join([await executor.answer(ctx, await executor.impose(ctx, draft, cause=cause)), *remarks])
 
@@ -72,15 +69,30 @@ async def _impose(ctx: Ctx, draft: Case) -> Fixed:
 
 
 async def _choose(ctx: Ctx, count: int | None, member: Member | None, start: str) -> list[Message]:
-    known = {message.id: message for message in await ctx.log.newest(MOST_PURGED, author=member)}
+    """Of the messages that the moderator could see: after downtime, later ones arrive along with the command."""
+    known = {message.id: message for message in await ctx.log.newest(2 * MOST_PURGED, author=member)}
     if ctx.platform.can("history"):  # it also has what bots posted, and what was said before we came
         with suppress(PlatformError):
             depth = count if count and member is None else MOST_PURGED
             known |= {message.id: message for message in await ctx.platform.history(depth)}
-    in_order = sorted((m for m in known.values() if member in (None, m.author)), key=lambda message: message.time)
+    end = ctx.origin.typed_at
+    seen = (each for each in known.values() if member in (None, each.author) and not (end and each.time > end))
+    in_order = sorted(seen, key=lambda message: message.time)
     ids = [message.id for message in in_order]
     if start and start not in ids[-MOST_PURGED:]:
         raise UserError(fixed("That message is not among the last {most} that I know of.", most=MOST_PURGED))
     if not ids:
         raise UserError(fixed("I know of no such messages here."))
     return in_order[ids.index(start) :] if start else in_order[-(count or MEMBERS_PURGED) :]
+
+
+def _sift(ctx: Ctx, chosen: list[Message]) -> tuple[tuple[str, ...], list[Fixed]]:
+    """The ids to delete, and a word on the rest."""
+    unpinned = [message for message in chosen if not message.is_pinned]
+    ids = tuple(message.id for message in unpinned if not ctx.platform.is_too_old_to_delete(message))
+    remarks = []
+    if pinned := len(chosen) - len(unpinned):
+        remarks.append(fixed("Pinned, and so kept: {count}.", count=pinned))
+    if too_old := len(unpinned) - len(ids):
+        remarks.append(fixed("Too old for the platform to let me delete: {count}.", count=too_old))
+    return ids, remarks

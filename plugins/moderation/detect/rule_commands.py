@@ -52,7 +52,7 @@ async def remove(ctx: Ctx, number: int) -> str:
     return fixed("Removed rule {number}.", number=number)
 
 
-@plugin.command("rules list", moderator=True, answer="quiet")
+@plugin.command("rules list", moderator=True, answer="private")
 async def list_all(ctx: Ctx) -> str:
     """Show the rules that hold in this channel."""
     own, *linked = await spaces.circle(ctx)
