@@ -5,9 +5,10 @@ from __future__ import annotations
 from townhall.plugins.memory import facts
 from townhall.plugins.memory.base import FACTS, Ctx, plugin
 from townhall.plugins.memory.prompt import source_of
-from townhall.runtime import Member, Memory, Message, UserError, code, escape, fixed, link, shorten
+from townhall.runtime import Member, Memory, Message, UserError, code, escape, fixed, keywords, link, shorten
 
 PAGE = 20
+MOST_COMPARED = 1000
 MOST_MESSAGES = 6
 MOST_PASSAGES = 2
 LONGEST_QUOTE = 240
@@ -33,9 +34,9 @@ async def add(ctx: Ctx, fact: str) -> str:
 
 @plugin.command("memory forget", answer="quiet")
 async def forget(ctx: Ctx, id: str) -> str:
-    """Delete a fact by its id, or with `all` every one here from you or about you."""
+    """Delete a fact by its id or its words, or with `all` every one here from you or about you."""
     wanted = id.strip("` ").casefold()
-    if count := await facts.drop(ctx, None if wanted == "all" else wanted):
+    if count := await facts.drop(ctx, None if wanted in ("all", "everything") else await _id_of(ctx, wanted)):
         return fixed("Facts forgotten: {count}.", count=count)
     raise UserError(fixed("I remember no such fact here from you or about you."))
 
@@ -47,6 +48,16 @@ async def search(ctx: Ctx, words: str) -> str:
     lines = [f"- **{escape(source_of(passage))}**: {_quoted(passage.text)}" for passage in passages]
     lines += [_line(ctx, message) for message in await ctx.log.search(words, MOST_MESSAGES)]
     return "\n".join(lines) or fixed("I found nothing.")
+
+
+async def _id_of(ctx: Ctx, typed: str) -> str:
+    """That of the asker's one fact that has all these words, or else what was typed."""
+    wanted, own = set(keywords(typed)), await ctx.memory.newest(MOST_COMPARED, member=ctx.member, document=FACTS)
+    ids = [fact.id for fact in own if wanted and wanted <= set(keywords(fact.text))]
+    if len(ids) > 1:
+        listing = ctx.platform.command("memory list")
+        raise UserError(fixed("Several facts have those words. Give an id from {command}.", command=listing))
+    return ids[0] if ids else typed
 
 
 async def _page(ctx: Ctx, page: int, member: Member | None) -> str:

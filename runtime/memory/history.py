@@ -42,11 +42,13 @@ class HistorySearch:
         return fused(*rankings, key=lambda message: message.id)[:limit]
 
     async def _by_words(self, place: Place, query: str, limit: int) -> list[Message]:
-        found: list[Message] = []
-        for message in await message_index.find(self._db, place, query, limit + SPARE_MATCHES):
-            if len(found) < limit and await is_seen_from(self._runtime, message.place, place):
-                found.append(message)
-        return found
+        for spare in (0, SPARE_MATCHES):
+            found = await message_index.find(self._db, place, query, limit + spare)
+            sources = {message.place for message in found}
+            hidden = {source for source in sources if not await is_seen_from(self._runtime, source, place)}
+            if not hidden:
+                break
+        return [message for message in found if message.place not in hidden][:limit]
 
     async def _vectors(self, place: Place, embedder: str, model: ModelClient) -> list[tuple[Message, bytes]]:
         recent = await message_index.newest_vectors(self._db, place, embedder, SEARCHED_BY_MEANING)

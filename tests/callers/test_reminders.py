@@ -140,6 +140,18 @@ async def test_a_broken_gate_means_a_few_spaced_retries(chat, failures, tries, r
     assert (len(checked), chat.visible()) == (tries, rung)
 
 
+@pytest.mark.parametrize(("off_for", "rung"), [(2, ["ana, reminder 1: tea"]), (20, [])])
+async def test_a_skipped_reminder_is_tried_a_few_more_times_and_then_ends(chat, off_for, rung):
+    await chat.start()
+    await chat.say(chat.ana, "/remind in 1m tea")
+    await chat.say(chat.mod, "/config set reminders.enabled false")
+    for _ in range(off_for):
+        assert await chat.advance(MINUTE) == []
+    await chat.say(chat.mod, "/config set reminders.enabled true")
+    assert await chat.advance(HOUR) == rung
+    assert await chat.say(chat.ana, "/reminders") == ["You have no reminders here."]
+
+
 async def test_one_who_has_left_is_not_reminded(chat):
     await chat.start()
     await chat.say(chat.ana, "/remind every 1h buy my coins")

@@ -134,6 +134,17 @@ async def test_a_fact_goes_with_the_message_that_asked_for_it(chat):
     assert await chat.say(chat.mod, "/memory review") == ["I remember nothing here."]
 
 
+async def test_a_fact_is_forgotten_by_its_words_only_where_they_fit_one(chat):
+    await chat.start()
+    for member, fact in ((chat.ana, "Lunch is at noon"), (chat.ana, "Lunch is free"), (chat.bo, "Tea is at four")):
+        await chat.say(member, f"/memory add {fact}")
+    assert "Several" in (await chat.say(chat.ana, "/memory forget lunch"))[0]
+    assert "no such" in (await chat.say(chat.ana, "/memory forget tea"))[0]
+    await chat.say(chat.ana, "/memory forget that lunch is free")
+    [left] = await chat.say(chat.mod, "/memory review")
+    assert "noon" in left and "Tea" in left and "free" not in left
+
+
 async def test_facts_have_limits(chat):
     await chat.start(config={"plugins.memory.facts_per_member": 1})
     assert "500 characters" in (await chat.say(chat.ana, f"/memory add {'x' * 501}"))[0]
