@@ -66,7 +66,7 @@ class FakeTelegram(Chats):
 
     async def _handle(self, request: web.Request) -> web.Response:
         method = request.match_info["method"]
-        given = await _parameters(request) | {"method": method}
+        given = await self._parameters(request) | {"method": method}
         try:
             if request.match_info["token"] != self.token or self.is_revoked:
                 raise Failure(401)
@@ -81,6 +81,18 @@ class FakeTelegram(Chats):
             return web.json_response(body, status=failure.status)
         await self._suffer_mishap(request)
         return web.json_response({"ok": True, "result": result})
+
+    async def _parameters(self, request: web.Request) -> Json:
+        """A file is its name and its bytes."""
+        if request.content_type != "multipart/form-data":
+            return json.loads(await request.read() or b"{}") or {}
+        given: Json = {}
+        for key, value in (await request.post()).items():
+            if isinstance(value, web.FileField):
+                given[key] = (value.filename, value.file.read())
+            else:
+                given[key] = json.loads(value) if key in ("reply_markup", "reply_parameters") else value
+        return given
 
     async def _get_updates(self, given: Json) -> list[Json]:
         """Faults for it are of the kind "poll"."""
@@ -243,16 +255,3 @@ def _buttons(given: Json) -> dict[str, str]:
 
 def _source(given: Json) -> str:
     return json.dumps([given.get(key) for key in ("text", "caption", "reply_markup")])
-
-
-async def _parameters(request: web.Request) -> Json:
-    """A file is its name and its bytes."""
-    if request.content_type != "multipart/form-data":
-        return json.loads(await request.read() or b"{}") or {}
-    given: Json = {}
-    for key, value in (await request.post()).items():
-        if isinstance(value, web.FileField):
-            given[key] = (value.filename, value.file.read())
-        else:
-            given[key] = json.loads(value) if key in ("reply_markup", "reply_parameters") else value
-    return given

@@ -1,0 +1,69 @@
+"""What a reply costs in tokens, and what checking it costs in time, with every default plugin on."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import statistics
+
+from benchmarks.faults import staged
+from benchmarks.table import figure, print_table
+from benchmarks.watch import Screen
+from tests.loopback.anthropic import FakeAnthropic, Request, reply_for
+from tests.loopback.stage import Stage
+
+WRITING_SECONDS, CHECK_SECONDS = 10, 0.4
+SLOW_REPLY, PIECES = reply_for("") + f" {reply_for('')}" * 7, 200
+TURNS, SLOW_REPLIES = 5, 3
+
+
+def _goes_on(earlier: Request, later: Request) -> bool:
+    """Whether all that a prompt cache keys on is unchanged."""
+    trimmed = later.body | {"messages": later.body["messages"][: len(earlier.body["messages"])]}
+    return json.dumps(trimmed) == json.dumps(earlier.body)
+
+
+async def _tokens(stage: Stage, screen: Screen, judge: FakeAnthropic) -> dict[str, str]:
+    for _ in range(TURNS):
+        await screen.ask(50, 2, dm=True)
+    asked, check = stage.model.requests, judge.requests[0]
+    stable = sum(itertools.starmap(_goes_on, itertools.pairwise(asked)))
+    return {
+        'A first "hi"': f"{asked[0].bytes:,} bytes, with {len(asked[0].body['tools'])} tools",
+        "Later requests that start with the one before": f"{stable} of {TURNS - 1}",
+        "Requests with a cache mark": f"{sum('cache_control' in each.body for each in asked)} of {TURNS}",
+        "Checks for a short reply": f"{len(judge.requests) / TURNS:g}",
+        f"The check of a {len(reply_for(''))}-character reply": f"{check.bytes:,} bytes, "
+        f"thinking {check.body.get('thinking', {}).get('type', 'on')}",
+    }
+
+
+async def _streaming(stage: Stage, screen: Screen, judge: FakeAnthropic) -> dict[str, str]:
+    model, checks, lags, waits = stage.model, len(judge.requests), [], []
+    model.respond, model.deltas, model.delta_gap = lambda _: f"{SLOW_REPLY} Done.", PIECES, WRITING_SECONDS / PIECES
+    judge.latency = CHECK_SECONDS
+    for user in range(60, 60 + SLOW_REPLIES):
+        first = await screen.answer_to(stage.chat.say(user, user, "hi", dm=True), user)
+        waits.append(first.t - model.requests[-1].t)
+        lags.append(waits[-1] - WRITING_SECONDS * len(first.text) / len(SLOW_REPLY))
+    await stage.until(lambda: sum("Done." in call.text for call in stage.chat.calls) == SLOW_REPLIES, "whole replies")
+    slow = f"A reply written over {WRITING_SECONDS} s, with a check of {CHECK_SECONDS} s"
+    return {
+        f"{slow}: first words on show after": f"{figure(statistics.median(waits))} s",
+        "From that block's last word to its showing": f"{figure(statistics.median(lags))} s",
+        "Checks for that reply": f"{(len(judge.requests) - checks) / SLOW_REPLIES:.0f}",
+    }
+
+
+async def run() -> None:
+    judge = FakeAnthropic()  # a server of its own, to have a speed of its own
+    await judge.start()
+    try:
+        async with staged("telegram") as stage:
+            server = {"api": "anthropic", "base_url": judge.url, "free": True}
+            await stage.spawn(config={"providers.judge": server, "models.cheap": "judge/claude-haiku-5-5"})
+            screen = Screen(stage, "telegram")
+            rows = await _tokens(stage, screen, judge) | await _streaming(stage, screen, judge)
+    finally:
+        await judge.stop()
+    print_table("Tokens and the reply check", ["", ""], rows.items())

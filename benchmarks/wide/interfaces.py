@@ -1,0 +1,163 @@
+"""What can be done through each interface. Each function gives its features' times in milliseconds."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import socket
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from subprocess import DEVNULL, PIPE
+from typing import Any
+from unittest.mock import patch
+
+import aiohttp
+
+from benchmarks.peers.launchers import TOWNHALL, model_env
+from benchmarks.watch import Screen
+from benchmarks.wide.world import GROUP, World, remark
+from tests.loopback.stage import MODERATOR, Stage
+from townhall.bot.embedding import embed
+
+Act = Callable[[], Awaitable[object]]
+Times = dict[str, float]
+
+START, REPLY, UNANSWERED = "Start", "A reply", "An unanswered message"
+IN_A_GROUP, IN_EVERY_CHANNEL = "A reply in the busy group", "A message in each channel, per message"
+COMMANDS: dict[str, dict[str, Any]] = {
+    "help": {},
+    "status": {},
+    "spend": {},
+    "why": {},
+    "config set": {"key": "persona", "value": "librarian"},
+    "remind": {"text": "2h tea"},
+    "memory add": {"text": "I grow tomatoes"},
+    "summarize": {},
+    "catchup": {},
+    "note": {"member": 3, "reason": "helpful"},
+    "cases": {"member": 3},
+    "mydata export": {},
+    "search": {"text": "printer"},  # last, as it leaves older messages being indexed
+}
+IN_THE_TERMINAL = ("help", "status", "spend", "config set", "remind", "memory add")
+REPEATS, SLOW_REPEATS, CHATTER = 5, 3, 100
+TOKEN = "a-token-for-the-benchmark-only"
+
+
+async def timed(act: Act, repeats: int = REPEATS) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        started = time.monotonic()
+        await act()
+        times.append(1000 * (time.monotonic() - started))
+        await asyncio.sleep(0.01)
+    return statistics.median(times)
+
+
+class Interfaces:
+    """Only one process can hold the data, so they take turns. Features that are not `wanted` are passed over."""
+
+    def __init__(self, stage: Stage, world: World, config: dict[str, Any], wanted: Collection[str] | None) -> None:
+        self._stage, self._world, self._config, self._wanted = stage, world, config, wanted
+        self._numbers = itertools.count(100_000)
+        self._env = model_env(stage)
+
+    async def times(self) -> dict[str, Times]:
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            listen = f"127.0.0.1:{spare.getsockname()[1]}"
+        await self._stage.spawn(config=self._config | {"http.listen": listen}, env={"TOWNHALL_HTTP_TOKEN": TOKEN})
+        times = {"HTTP": await self._http(listen)}
+        for platform in self._stage.chats:
+            times[platform.capitalize()] = await self._chat(Screen(self._stage, platform))
+        await self._stage.stop()
+        return times | {"Terminal": await self._terminal(), "CLI": await self._cli(), "Python": await self._python()}
+
+    async def _time(self, acts: dict[str, Act], repeats: int = REPEATS) -> Times:
+        wanted = (name for name in acts if self._wanted is None or name in self._wanted)
+        return {name: await timed(acts[name], repeats) for name in wanted}
+
+    async def _chat(self, screen: Screen) -> Times:
+        async def chatter(channels: Collection[int]) -> None:
+            """A place's messages are handled in order, so the reply after them shows that they are done."""
+            for channel in channels:
+                await screen.chat.say(channel, 100 + (number := next(self._numbers)) % 500, remark(number))
+            await screen.ask(channel, 2)
+
+        async def command(name: str, options: dict[str, Any]) -> None:
+            await screen.answer_to(screen.chat.command(GROUP, MODERATOR, name, **options))
+
+        await screen.ask(50, MODERATOR, dm=True)  # private answers go there
+        times = {}
+        for name, channels in (
+            (IN_EVERY_CHANNEL, range(100, 100 + self._world.channels)),
+            (UNANSWERED, [GROUP] * CHATTER),
+        ):
+            repeats = 1 if name == IN_EVERY_CHANNEL else SLOW_REPEATS
+            for total in (await self._time({name: partial(chatter, channels)}, repeats)).values():
+                times[name] = total / len(channels)
+        return times | await self._time(
+            {
+                REPLY: lambda: screen.ask(user := next(self._numbers), user, dm=True),
+                IN_A_GROUP: partial(screen.ask, GROUP, 2),
+                **{f"/{name}": partial(command, name, options) for name, options in COMMANDS.items()},
+            }
+        )
+
+    async def _http(self, listen: str) -> Times:
+        async def call(path: str, body: object = None) -> str:
+            async with http.request("POST" if body else "GET", path, json=body) as response:
+                return await response.text()
+
+        async def reply() -> None:
+            async with http.post("/v1/runs", json={"text": (marker := self._stage.marker())}) as response:
+                assert marker in await call(f"/v1/runs/{(await response.json())['id']}")
+
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        async with aiohttp.ClientSession(f"http://{listen}", headers=headers, raise_for_status=True) as http:
+            await self._stage.until(lambda: "is running" in self._stage.log, "the HTTP server")
+            return await self._time({REPLY: reply, "GET /metrics": partial(call, "/metrics")})
+
+    async def _terminal(self) -> Times:
+        async def type_in(line: str, until: str) -> None:
+            terminal.stdin.write(f"{line}\n".encode())
+            while until not in (printed := (await terminal.stdout.readline()).decode()):
+                assert printed, "the terminal has closed"
+
+        async def command(name: str) -> None:
+            """An answer has no sign of its end, so a second, trivial command follows it."""
+            await type_in(" ".join([f"/{name}", *COMMANDS[name].values()]) + "\n/extra0", "Hello")
+
+        terminal = await self._townhall("chat", stdin=PIPE, stdout=PIPE)
+        times = await self._time({START: partial(type_in, "/extra0", "Hello")}, 1)
+        await type_in("/extra0", "Hello")
+        commands = {f"/{name}": partial(command, name) for name in IN_THE_TERMINAL}
+        times |= await self._time({REPLY: lambda: type_in(marker := self._stage.marker(), marker), **commands})
+        await terminal.communicate(b"")
+        return times
+
+    async def _cli(self) -> Times:
+        async def run(*arguments: str) -> None:
+            process = await self._townhall(*arguments, stdout=DEVNULL, stderr=PIPE)
+            _, complaint = await process.communicate()
+            assert process.returncode == 0, complaint.decode()
+
+        acts = {REPLY: partial(run, "agent", "hi"), "townhall --help": partial(run, "--help")}
+        once = {f"townhall {name} FILE": partial(run, name, "log.jsonl") for name in ("moderate", "summarize")}
+        once["townhall backup FILE"] = partial(run, "backup", "copy.db")
+        return await self._time(acts, SLOW_REPEATS) | await self._time(once, 1)
+
+    async def _python(self) -> Times:
+        async def reply() -> None:
+            assert (marker := self._stage.marker()) in (await bot.ask(marker)).text
+
+        with patch.dict(os.environ, self._env):
+            async with embed(self._stage.home / "townhall.toml") as bot:
+                return await self._time({REPLY: reply})
+
+    async def _townhall(self, *arguments: str, **pipes: int) -> asyncio.subprocess.Process:
+        home, env = self._stage.home, os.environ | self._env
+        return await asyncio.create_subprocess_exec(TOWNHALL, *arguments, cwd=home, env=env, **pipes)
