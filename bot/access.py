@@ -49,7 +49,8 @@ class Access:
             self._refuse(event, event.place.space_key, self._unapproved_notice(event.place))
             return False
         if event.author and event.author.is_guest and not await self._welcomes_guests(event.place):
-            self._refuse(event, event.place.channel_key, fixed("I don't serve guests or shared channels here yet."))
+            notice = fixed("I don't serve guests, shared channels, or private channels that I am not in.")
+            self._refuse(event, event.place.channel_key, notice)
             return False
         if not event.place.is_dm:
             return True

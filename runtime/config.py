@@ -35,6 +35,13 @@ def _url(text: str) -> str:
     return text.rstrip("/")
 
 
+def _address(text: str) -> str:
+    if not (found := re.fullmatch(r"[^/\s]+:(\d+)", text)) or int(found[1]) > 65535:
+        raise ValueError('write a host and a port, such as "127.0.0.1:8787"')
+    return text
+
+
+Address = Annotated[str, AfterValidator(_address)]
 Url = Annotated[str, AfterValidator(_url)]
 
 
@@ -61,7 +68,7 @@ class Limits(Section):
 
 
 class Http(Section):
-    listen: str | None = Field(None, pattern=r"^.+:\d{1,5}$", description="host:port. The server is off unless set.")
+    listen: Address | None = Field(None, description="host:port. The server is off unless set.")
     public_url: Url | None = Field(None, description="The address that others reach it by, behind a proxy.")
 
 

@@ -28,6 +28,8 @@ def path(tmp_path):
         (r'data_dir = "C:\Users\ana"', "single quotes"),
         (r'data_dir = "C:\townhall"', "data_dir: In double quotes"),
         (r'chat.pattern = "^how do i\b"', "chat.pattern: In double quotes"),
+        ("[http]\nlisten = 8787", "http.listen: write a host and a port"),
+        ('[http]\nlisten = "http://localhost:8787"', "http.listen: write a host and a port"),
         ("[plugins.moderatoin]\nenabled = false", "Did you mean 'moderation'?"),
         ("[plugins.summarize]\ncondense_over = -1", "plugins.summarize.condense_over"),
         ("[plugins.moderation]\nblocked_word = []", "Did you mean 'blocked_words'?"),

@@ -33,7 +33,7 @@ def read_message(raw: discord.Message, place: Place, bot_id: int) -> Message | N
     if isinstance(parent, discord.Message):
         quote = Quote(str(parent.id), person(parent.author), _readable(parent, parent.content), _attachments(parent))
     calls = _calls(raw, bot_id)
-    content = _readable(raw, re.sub(rf"\A(?:{calls})[,:]?\s+", "", raw.content))
+    content = _readable(raw, re.sub(rf"\A(?:{calls})[,:]?\s+(?=\S)", "", raw.content))
     files = _attachments(raw)
     text = "\n".join(filter(None, (content, *_other_text(raw))))
     if not (text or files):  # as all are that do not address the bot, without the Message Content intent

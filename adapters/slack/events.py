@@ -119,7 +119,7 @@ class Reader:
             self.place(channel, thread),
             raw["ts"],
             await self.member(raw["user"], channel),
-            _readable("\n".join([re.sub(rf"\A{self._call}[,:]?\s+", "", text), *shared]), named | self._myself),
+            _readable("\n".join([re.sub(rf"\A{self._call}[,:]?\s+(?=\S)", "", text), *shared]), named | self._myself),
             datetime.fromtimestamp(float(raw["ts"]), UTC),
             mentions_bot=bool(re.search(self._call, text)),
             replies_to_bot=parent == self._bot,

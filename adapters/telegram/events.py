@@ -42,6 +42,7 @@ class Reader:
     def __init__(self, chats: Chats, bot_id: int, bot_name: str) -> None:
         self._chats, self._bot_id, self._bot_name = chats, str(bot_id), bot_name.casefold()
         self._own_name = re.compile(rf"(?<!\w)@{re.escape(bot_name)}\b", re.IGNORECASE)
+        self._opening = re.compile(rf"\A{self._own_name.pattern}[,:]?\s+(?=\S)", re.IGNORECASE)
 
     def read(self, update: Json) -> Event | None:
         update_id = str(update["update_id"])
@@ -72,7 +73,7 @@ class Reader:
             self._chats.place(raw["chat"]["id"], _topic(raw)),
             self._id(raw),
             _author(raw),
-            re.sub(rf"\A{self._own_name.pattern}[,:]?\s+", "", text, flags=re.IGNORECASE),
+            self._opening.sub("", text),
             datetime.fromtimestamp(raw["date"], UTC),
             mentions_bot=bool(self._own_name.search(text)) or any(member.id == self._bot_id for member in named),
             replies_to_bot=quote is not None and quote.author.id == self._bot_id,
@@ -85,7 +86,8 @@ class Reader:
         )
 
     def _as_command(self, raw: Json, message: Message) -> Message | CommandCall:
-        command = _COMMAND.match(_typed(raw))
+        called = self._opening.match(_typed(raw))  # `@bot /stop`, as on the other platforms
+        command = _COMMAND.match(_typed(raw), called.end() if called else 0)
         if not command or message.is_forward or (command[2] or self._bot_name).casefold() != self._bot_name:
             return message
         line = command[1] + _with_mention_ids(raw)[command.end() :]

@@ -262,3 +262,10 @@ async def test_a_slack_mention_is_acknowledged_at_once_and_answered_once_however
     go.set()
     await stage.settle()
     assert (len(stage.prompts()), stage.copies(1, marker)) == (1, 1)
+
+
+async def test_a_mention_may_stand_alone_or_before_a_command(stage):
+    await stage.start()
+    assert len(await stage.say(1, 2, "", mention=True)) == 1
+    assert "Trigger: mention" in (await stage.say(1, 2, "/status", mention=True))[0]
+    assert len(stage.prompts()) == 1
