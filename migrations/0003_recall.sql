@@ -21,8 +21,8 @@ CREATE TABLE memory_members (
 CREATE INDEX memory_members_by_member ON memory_members (member);
 
 -- Messages are indexed when their channel is searched, so that logging one costs nothing more.
-CREATE TABLE indexed_channels (
-    channel TEXT PRIMARY KEY,
+CREATE TABLE indexed_places (
+    place TEXT PRIMARY KEY,
     indexed_to INTEGER NOT NULL
 );
 CREATE TABLE edited_messages (

@@ -12,7 +12,7 @@ from townhall.runtime.store.database import Database, Statement, sql
 async def unseen_ids(db: Database, place: Place) -> range:
     """The row ids, of all places, among which this channel's unindexed messages lie."""
     [(first, last)] = await db.read(
-        "SELECT coalesce((SELECT indexed_to + 1 FROM indexed_channels WHERE channel = ?), "
+        "SELECT coalesce((SELECT indexed_to + 1 FROM indexed_places WHERE place = ?), "
         "(SELECT min(id) FROM messages WHERE channel = ?)), (SELECT max(id) FROM messages)",
         *(place.channel_key, place.channel_key),
     )
@@ -42,8 +42,8 @@ async def add_edited(db: Database, place: Place) -> None:
 async def mark_seen(db: Database, place: Place, last_id: int) -> None:
     await db.write(
         sql(
-            "INSERT INTO indexed_channels VALUES (?, ?) "
-            "ON CONFLICT (channel) DO UPDATE SET indexed_to = excluded.indexed_to",
+            "INSERT INTO indexed_places VALUES (?, ?) "
+            "ON CONFLICT (place) DO UPDATE SET indexed_to = excluded.indexed_to",
             *(place.channel_key, last_id),
         )
     )
