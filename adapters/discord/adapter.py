@@ -164,7 +164,7 @@ class DiscordAdapter(Adapter):
 
     async def send(self, part: Part) -> str:
         client = self._client
-        deferred = client.interactions.get(part.token)
+        deferred = await client.interactions[part.token] if part.token in client.interactions else None
         if not part.only_for and (earlier := await sending.find(client.messageable(part.place), client.bot_id, part)):
             if deferred:
                 deferred.thinks_in_public = False

@@ -27,7 +27,7 @@ from townhall.runtime.windows import Windows
 log = logging.getLogger(__name__)
 
 INTERACTION_SECONDS = 14 * 60
-DEFER_SECONDS = 5  # Discord itself waits for three
+COMMIT_SECONDS, DEFER_SECONDS = 1, 5  # Discord itself waits for three
 ECHO_SECONDS = 2
 OWN_BAN_MEMORY = timedelta(seconds=30)
 DM_MEMORY, MOST_DMS = timedelta(days=7), 500
@@ -49,7 +49,7 @@ class Client(discord.Client):
             chunk_guilds_at_startup=False,
         )
         requests.guard(self.http)
-        self.interactions: dict[str, Deferred] = {}
+        self.interactions: dict[str, asyncio.Task[Deferred | None]] = {}
         self._departures, self._noted_dms = Windows(1, ECHO_SECONDS), Windows(1, 86400)
         self._channels = Cache()
 
@@ -151,31 +151,23 @@ class Client(discord.Client):
         if interaction.type is discord.InteractionType.application_command:
             name, options = invocation(data)
             is_open = place.is_dm or any(c.name == name and c.answer == "everyone" for c in self.host.commands)
-            token = await self._defer(interaction, thinks_in_public=is_open)
-            await self.host.accept(CommandCall(place, event_id, author, name, options, token=token))
+            call = CommandCall(place, event_id, author, name, options, token=event_id)
+            await self._accept(interaction, call, thinks_in_public=is_open)
         elif interaction.type is discord.InteractionType.component and interaction.message:
-            token = await self._defer(interaction, thinks_in_public=False)  # a press shows no sign
-            await self.host.accept(
-                ButtonPress(place, event_id, author, data["custom_id"], str(interaction.message.id), token)
-            )
+            press = ButtonPress(place, event_id, author, data["custom_id"], str(interaction.message.id), event_id)
+            await self._accept(interaction, press, thinks_in_public=False)  # a press shows no sign
         elif interaction.type is discord.InteractionType.autocomplete:
             choices = [discord.app_commands.Choice(name=value, value=value) for value in completions(self.host, data)]
             with suppress(PlatformError), translated():  # they have typed on
                 await interaction.response.autocomplete(choices)
 
-    async def _defer(self, interaction: discord.Interaction, *, thinks_in_public: bool) -> str:
-        """The token to answer by. If this comes too late there is none, and the answer is an ordinary message."""
-        try:
-            with translated():
-                async with asyncio.timeout(DEFER_SECONDS):
-                    await interaction.response.defer(ephemeral=not thinks_in_public)
-        except PlatformError as error:
-            log.warning("Could not acknowledge an interaction: %s", error)
-            return ""
-        token = str(interaction.id)
-        self.interactions[token] = Deferred(interaction, thinks_in_public)
-        asyncio.get_running_loop().call_later(INTERACTION_SECONDS, self.interactions.pop, token, None)
-        return token
+    async def _accept(
+        self, interaction: discord.Interaction, call: CommandCall | ButtonPress, *, thinks_in_public: bool
+    ) -> None:
+        accepting = asyncio.create_task(self.host.accept(call))
+        self.interactions[call.token] = asyncio.create_task(_defer(Deferred(interaction, thinks_in_public), accepting))
+        asyncio.get_running_loop().call_later(INTERACTION_SECONDS, self.interactions.pop, call.token, None)
+        await accepting
 
     async def _place_of(self, raw: discord.Message) -> Place:
         guild_id = raw.guild.id if raw.guild else getattr(raw.channel, "guild_id", None)
@@ -213,3 +205,16 @@ async def _who_banned(guild: discord.Guild, user: discord.User) -> Member | None
 
 def _unique(user: discord.abc.Snowflake) -> str:
     return f"{user.id}/{discord.utils.utcnow().timestamp()}"
+
+
+async def _defer(deferred: Deferred, accepting: asyncio.Task[None]) -> Deferred | None:
+    """Acknowledge once the event is committed, or sooner than miss the deadline. None if that failed."""
+    await asyncio.wait([accepting], timeout=COMMIT_SECONDS)
+    try:
+        with translated():
+            async with asyncio.timeout(DEFER_SECONDS):
+                await deferred.interaction.response.defer(ephemeral=not deferred.thinks_in_public)
+    except PlatformError as error:
+        log.warning("Could not acknowledge an interaction: %s", error)
+        return None
+    return deferred

@@ -17,7 +17,7 @@ SHOWN = 5
 COMMAS = Fixed(", ")
 
 
-@plugin.command(answer="quiet")
+@plugin.command(answer="private")
 async def spend(ctx: Ctx, period: Period = "day") -> str:
     """Show what the models have cost: you, or for admins this space, or in an owner's DM the whole bot."""
     rows = await ledger.spending(ctx.runtime.db, *span(period, ctx.now))

@@ -198,6 +198,7 @@ class FakeDiscord(Guild):
         if time.monotonic() - state["at"] > ACK_SECONDS:
             raise Failure(404, 10062)
         self._note("typing" if body["type"] == 5 else "other", body, state["channel"])
+        self.acknowledged += 1
         flags = body.get("data", {}).get("flags", 0) | LOADING
         state["original"] = self._store(state["channel"], BOT, {"flags": flags}) if body["type"] == 5 else None
         return {"interaction": {"id": iid, "type": 2}}

@@ -56,6 +56,8 @@ class Platform:
         self.enforce_rates = False
         """Answer 429, and count a violation, when the documented send rates are passed."""
         self.is_revoked = False
+        self.acknowledged = 0
+        """How many slash commands and presses the bot has said that it has."""
         self._host = ""
         self._files: dict[str, bytes] = {}
         self._failures: defaultdict[str, deque[Failure]] = defaultdict(deque)

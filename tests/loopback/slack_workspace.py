@@ -252,6 +252,7 @@ class Workspace(Platform):
             del self._acks[envelope_id]
         if not ack.done() and ws in self._sockets:
             self.violations.append(f"no acknowledgement in time: {kind}")
+        self.acknowledged += ack.done() and kind != "events_api"
         return ack.done()
 
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
