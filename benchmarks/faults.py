@@ -3,6 +3,8 @@
 uv run python -m benchmarks.faults kills --count 200
 uv run python -m benchmarks.faults soak --count 30     # minutes
 uv run python -m benchmarks.faults flood --count 100000
+
+The report's `broken` lists the promises that did not hold, and the exit status is 1 if there are any.
 """
 
 import argparse
@@ -10,6 +12,8 @@ import asyncio
 import itertools
 import json
 import random
+import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -24,6 +28,9 @@ from tests.loopback.stage import FAKES, open_stage
 CONFIG = {"plugins.moderation.blocked_words": [BLOCKED_WORD], "agent.context_tokens": 4000}
 PATIENCE = 120
 ROUND = 8
+SAMPLES = 30
+MOST_GROWTH = {"rss_mib": 8, "tasks": 15, "files": 10}
+"""From the middle third of a run to its last. The first third fills the caches."""
 TASK_COUNTER = """
 import asyncio, pathlib
 from townhall.runtime import Plugin
@@ -32,7 +39,8 @@ plugin = Plugin("task_counter")
 @plugin.listener
 async def count(ctx) -> None:
     while True:
-        pathlib.Path("tasks").write_text(str(len(asyncio.all_tasks())))
+        pathlib.Path("counted").write_text(str(len(asyncio.all_tasks())))
+        pathlib.Path("counted").replace("tasks")
         await asyncio.sleep(1)
 """
 
@@ -48,30 +56,45 @@ async def staged(*platforms):
                 raise
 
 
-async def finish(stage, traffic):
+async def spawn(stage, config=None):
+    (stage.home / "counter.py").write_text(TASK_COUNTER)
+    env = {"SLACK_ADMIN_TOKEN": stage.chats["slack"].admin_token} if "slack" in stage.chats else {}
+    await stage.spawn(config={**CONFIG, "plugin_files": ["counter.py"], **(config or {})}, env=env)
+
+
+async def finish(traffic):
     with suppress(AssertionError):  # the tally reports what is missing
         await traffic.caught_up(PATIENCE)
-        await stage.until(lambda: not traffic.undeleted(), "deletions", PATIENCE)
     return traffic.tally()
 
 
 async def kill_round(stage, count, seed):
-    """SIGKILL at random moments under traffic."""
+    """SIGKILL at random moments under traffic. Every third kill strikes while the bot starts or recovers."""
     chance, traffic, slowest = random.Random(seed), Traffic(stage, seed), 0.0
-    await stage.spawn(config=CONFIG)
-    async with traffic.flowing():
-        await asyncio.sleep(0.1)
-        await traffic.caught_up(PATIENCE)
-        for _ in range(count):
+    started = time.monotonic()
+    await spawn(stage)
+    start_seconds = time.monotonic() - started
+    async with traffic.flowing(with_moderators=True):
+        await traffic.warmed_up(PATIENCE)
+        for number in range(count):
             stage.model.latency = chance.choice((0, 0, 0.02, 0.1))
-            await asyncio.sleep(chance.uniform(0, 0.5))
+            stage.model.delta_gap = chance.choice((0, 0, 0, 0.08))  # slow enough for a reply to go out in blocks
+            if number % 3 != 2:
+                await asyncio.sleep(chance.uniform(0, 0.5 + 20 * stage.model.delta_gap))
             await stage.stop()
             restarted = time.monotonic()
-            await stage.spawn(config=CONFIG)
+            if number % 3 == 1 and number + 1 < count:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(chance.uniform(0.5, 1.3) * start_seconds):
+                        await spawn(stage)
+                        await asyncio.sleep(start_seconds)
+                continue
+            await spawn(stage)
             # A message that three kills in a row interrupt is set aside by design, so the backlog may clear first.
-            await traffic.caught_up(PATIENCE)
+            with suppress(AssertionError):
+                await traffic.caught_up(PATIENCE)
             slowest = max(slowest, time.monotonic() - restarted)
-    return {"kills": count, "slowest_recovery_s": round(slowest, 1), **await finish(stage, traffic)}
+    return {"slowest_recovery_s": round(slowest, 1), **await finish(traffic)}
 
 
 async def kills(count, seed):
@@ -79,45 +102,72 @@ async def kills(count, seed):
     totals, slowest = {}, 0.0
     for done, platform in zip(range(0, count, ROUND), itertools.cycle(FAKES)):
         async with staged(platform) as stage:
-            report = await kill_round(stage, min(ROUND, count - done), seed + done)
-        slowest = max(slowest, report.pop("slowest_recovery_s"))
-        totals.setdefault(platform, Counter()).update(report.pop(platform) | report)
+            report = await kill_round(stage, in_round := min(ROUND, count - done), seed + done)
+        slowest = max(slowest, report["slowest_recovery_s"])
+        totals.setdefault(platform, Counter()).update(report[platform], kills=in_round)
     return {"slowest_recovery_s": slowest, **totals}
 
 
 def footprint(stage):
-    process = psutil.Process(stage.process.pid)
-    return {"rss_mib": round(process.memory_info().rss / 2**20), "files": process.num_fds()}
+    process, tasks = psutil.Process(stage.process.pid), int((stage.home / "tasks").read_text())
+    return {"rss_mib": round(process.memory_info().rss / 2**20), "tasks": tasks, "files": process.num_fds()}
+
+
+def trend(samples):
+    """Each figure's samples, and how much its median grew from the middle third of them to the last."""
+    third, series = len(samples) // 3, {name: [sample[name] for sample in samples] for name in MOST_GROWTH}
+    growth = {
+        name: statistics.median(values[-third:]) - statistics.median(values[third:-third])
+        for name, values in series.items()
+    }
+    return {"samples": series, "growth": growth}
+
+
+async def inject_fault(stage, chance):
+    """Return the fault's name."""
+    chat, model = chance.choice(list(stage.chats.values())), stage.model
+    weights = {"429": 8, "500": 8, "cut_send": 2, "hung_send": 1, "dead_socket": 2, "model_error": 4, "cut_stream": 4}
+    [fault] = chance.choices([*weights, "model_outage"], [*weights.values(), 0.5])
+    match fault:
+        case "429" | "500":
+            chat.fail_next(chance.choice(("send", "send", "delete")), int(fault), retry_after=1)
+        case "cut_send":
+            chat.cut_next("send")
+        case "hung_send":
+            chat.hang_next("send")
+        case "dead_socket":
+            await chat.drop_connection()
+        case "model_error":
+            model.fail_next(chance.choice((429, 500, 529)), retry_after=1)
+        case "cut_stream":
+            model.break_next(chance.choice(("overloaded", "cut", "dropped", "garbage")))
+        case "model_outage":
+            model.bad_keys[model.api_key] = 529
+            asyncio.get_running_loop().call_later(10, model.bad_keys.clear)
+    return fault
 
 
 async def soak(stage, count, seed):
-    """Traffic for `count` minutes, with a fault about every two seconds."""
-    chance, traffic, samples = random.Random(seed), Traffic(stage, seed, pause=4), []
-    sockets = [chat for chat in stage.chats.values() if hasattr(chat, "drop_connection")]
-    (stage.home / "counter.py").write_text(TASK_COUNTER)
-    await stage.spawn(config=CONFIG | {"plugin_files": ["counter.py"]})
-    stage.model.latency = 0.2
-    async with traffic.flowing():
-        for minute in range(1, count + 1):
-            ends = time.monotonic() + 60
-            while time.monotonic() < ends:
+    """Paced traffic for `count` minutes, on servers that enforce their rates, with a fault about every two seconds."""
+    chance, traffic, samples, faults = random.Random(seed), Traffic(stage, seed, pause=4), [], Counter()
+    for chat in stage.chats.values():
+        chat.enforce_rates = True
+    await spawn(stage, {"limits.pacing": True})
+    stage.model.latency, started = 0.2, time.monotonic()
+    async with traffic.flowing(with_moderators=True):
+        for sample in range(1, SAMPLES + 1):
+            while time.monotonic() < started + 60 * count * sample / SAMPLES:
                 await asyncio.sleep(chance.uniform(0, 4))
-                chat, roll = chance.choice(list(stage.chats.values())), chance.random()
-                if roll < 0.03:
-                    await chance.choice(sockets).drop_connection()
-                elif roll < 0.1:
-                    stage.model.fail_next(chance.choice((429, 500, 529)), retry_after=1)
-                else:
-                    chat.fail_next("send", chance.choice((429, 500)), retry_after=1)
+                faults[await inject_fault(stage, chance)] += 1
             stage.model.requests.clear()  # the fake would otherwise keep every conversation many times over
-            samples.append({"minute": minute, **footprint(stage), "tasks": (stage.home / "tasks").read_text()})
-    return {"samples": samples, **await finish(stage, traffic)}
+            samples.append(footprint(stage))
+    return {"faults": faults, **trend(samples), **await finish(traffic)}
 
 
 async def flood(stage, count, seed):
     """`count` messages into one group, as fast as the bot takes them, while a DM asks after each thousand."""
     chance, samples, slowest = random.Random(seed), [], 0.0
-    await stage.spawn(config=CONFIG)
+    await spawn(stage)
     started = time.monotonic()
     for sent in range(1, count + 1):
         await stage.chat.say(1, chance.randrange(1000, 6000), f"line {sent} says {chance.getrandbits(64):x}")
@@ -125,9 +175,19 @@ async def flood(stage, count, seed):
             asked = time.monotonic()
             await stage.ask(50, 2, dm=True)
             slowest = max(slowest, time.monotonic() - asked)
-        if sent % (count // 10) == 0:
-            samples.append({"messages": sent, **footprint(stage)})
-    return {"seconds": round(time.monotonic() - started), "slowest_answer_s": round(slowest, 1), "samples": samples}
+        if sent * SAMPLES // count > len(samples):
+            samples.append(footprint(stage))
+    return {"seconds": round(time.monotonic() - started), "slowest_answer_s": round(slowest, 1), **trend(samples)}
+
+
+def broken_promises(report):
+    """A reply may be doubled on Telegram alone, and declined only where the model was made to fail."""
+    broken = [f"{name} grew" for name, grown in report.get("growth", {}).items() if grown > MOST_GROWTH[name]]
+    for platform in FAKES.keys() & report.keys():
+        excused = {"doubled": platform == "telegram", "declined": "faults" in report}
+        counts = ("lost", "not_applied", "doubled", "declined")
+        broken += [f"{platform}: {name}" for name in counts if report[platform][name] and not excused.get(name)]
+    return broken
 
 
 async def main():
@@ -142,8 +202,9 @@ async def main():
         scenario, platforms = (soak, FAKES) if args.scenario == "soak" else (flood, ["telegram"])
         async with staged(*platforms) as stage:
             report = await scenario(stage, args.count, args.seed)
-    print(json.dumps(report))
+    print(json.dumps(report | {"broken": (broken := broken_promises(report))}))
+    return 1 if broken else 0
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    sys.exit(asyncio.run(main()))
