@@ -43,6 +43,7 @@ from townhall.runtime.models.types import (
     Reasoning,
     StopReason,
     Text,
+    Thinking,
     ToolCall,
     ToolResult,
     Turn,
@@ -51,7 +52,7 @@ from townhall.runtime.models.types import (
 from townhall.runtime.text import clean
 
 EMBEDDING_BATCH = 128
-_OPTIONAL = {"temperature", "reasoning_effort", "stop", "stream_options", "response_format", "max_tokens"}
+_OPTIONAL = {"temperature", "stop", "stream_options", "response_format", "max_tokens"}
 """Parameters that some models refuse by name. Without `max_tokens`, `max_completion_tokens` is sent."""
 _STOPS: dict[str, StopReason] = {"length": "max_tokens", "content_filter": "refusal"}
 _AUDIO_ENDINGS = {"ogg": "ogg", "opus": "ogg", "mpeg": "mp3", "mp4": "m4a", "x-m4a": "m4a", "x-wav": "wav"}
@@ -69,6 +70,7 @@ class OpenAIProvider(RemoteProvider):
             http_client=openai.DefaultAioHttpClient(),
         )
         self._refused: defaultdict[str, set[str]] = defaultdict(set)
+        self._refused_efforts: defaultdict[tuple[str, bool], set[str]] = defaultdict(set)
 
     def capabilities(self, model: str) -> frozenset[str]:
         if model in self._specialities:
@@ -91,19 +93,21 @@ class OpenAIProvider(RemoteProvider):
         await self._client.close()
 
     async def generate(self, model: str, request: ModelRequest, on_delta: OnDelta | None) -> ModelResult:
+        refused_efforts = self._refused_efforts[model, bool(request.tools)]  # some reason only without tools
         while True:
-            body = _body(model, request, self._refused[model])
+            effort = next((each for each in _efforts(request.thinking) if each not in refused_efforts), None)
+            body = _body(model, request, effort, self._refused[model])
             try:
                 return await self._stream(body, on_delta)
             except ModelError as error:
-                named = [name for name in body if name in _OPTIONAL and re.search(rf"\b{name}\b", str(error))]
-                if (
-                    error.kind != "bad_request"
-                    or not named
-                    or not re.search("support|unknown|unrecog", str(error), re.I)
-                ):
+                if error.kind != "bad_request":
                     raise
-                self._refused[model].add(named[0])
+                if parameter := _refused_parameter(body, str(error)):
+                    self._refused[model].add(parameter)
+                elif effort and re.search("effort|reasoning|thinking", str(error), re.I):
+                    refused_efforts.add(effort)
+                else:
+                    raise
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
         vectors = []
@@ -169,8 +173,7 @@ class _Answer:
     def take(self, chunk: Any) -> list[Delta]:
         self._model = chunk.get("model") or self._model
         if usage := chunk.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            self._usage = Usage(usage["prompt_tokens"] - cached, usage["completion_tokens"], cached)
+            self._usage = _usage(usage)
         if not chunk.get("choices"):
             return []
         self._finish = chunk["choices"][0].get("finish_reason") or self._finish
@@ -219,7 +222,25 @@ def _unit(vector: list[float]) -> list[float]:
     return [value / length for value in vector]
 
 
-def _body(model: str, request: ModelRequest, refused: set[str]) -> Json:
+def _usage(usage: Json) -> Usage:
+    prompt, details = usage["prompt_tokens"], usage.get("prompt_tokens_details") or {}
+    read, written = (details.get(name) or 0 for name in ("cached_tokens", "cache_write_tokens"))
+    # Some servers count reasoning, which is billed as output, in the total alone.
+    output = max(usage["completion_tokens"], (usage.get("total_tokens") or 0) - prompt)
+    return Usage(max(prompt - read - written, 0), output, read, written)
+
+
+def _efforts(wanted: Thinking) -> tuple[str, ...]:
+    """Left to its default, a reasoning model spends all of a verdict's few tokens before it answers."""
+    return ("none", "minimal", "low") if wanted == "off" else (wanted, "none")
+
+
+def _refused_parameter(body: Json, message: str) -> str | None:
+    named = (name for name in body if name in _OPTIONAL and re.search(rf"\b{name}\b", message))
+    return next(named, None) if re.search("support|unknown|unrecog", message, re.I) else None
+
+
+def _body(model: str, request: ModelRequest, effort: str | None, refused: set[str]) -> Json:
     schema = request.schema if request.schema and request.schema.get("type") == "object" else None
     if request.schema:
         request = ask_in_words(request)  # many servers only constrain the answer, and never show the model the schema
@@ -234,7 +255,7 @@ def _body(model: str, request: ModelRequest, refused: set[str]) -> Json:
         "max_completion_tokens" if "max_tokens" in refused else "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "stop": request.stop or None,
-        "reasoning_effort": None if request.thinking == "off" else request.thinking,
+        "reasoning_effort": effort,
         "response_format": schema and {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}},
     }
     return {key: value for key, value in body.items() if value is not None and key not in refused}

@@ -45,6 +45,31 @@ async def test_refused_parameters_are_left_out_from_then_on(layer, openai):
 
 
 @pytest.mark.parametrize(
+    ("refusal", "efforts"),
+    [
+        ("Unsupported value: 'reasoning_effort' does not support 'none'.", ["none", "minimal", "minimal"]),
+        ("This model only works in thinking mode.", ["none", "minimal", "low", "low"]),
+        ("Unrecognized request argument supplied: reasoning_effort", ["none", "minimal", "low", None, None]),
+    ],
+)
+async def test_a_reasoning_model_is_asked_for_the_least_effort_that_it_takes(layer, openai, refusal, efforts):
+    model = await layer.start(openai.env, **CONFIG)
+    for _ in efforts[2:]:
+        openai.will_refuse(400, refusal)
+    for _ in range(2):
+        await model.call("Hi")
+    assert [body.get("reasoning_effort") for body in openai.requests] == efforts
+
+
+async def test_cache_writes_and_reasoning_outside_the_completion_are_paid_for(layer, openai):
+    model = await layer.start(openai.env, **CONFIG)
+    openai.will_stream({"content": "Hi"})
+    usage = openai.answers[0][-1]["usage"]
+    usage["total_tokens"], usage["prompt_tokens_details"]["cache_write_tokens"] = 500, 25
+    assert (await model.call("Hi")).usage == Usage(35, 400, 40, 25)
+
+
+@pytest.mark.parametrize(
     ("status", "code", "kind"),
     [(429, "insufficient_quota", "billing"), (400, "context_length_exceeded", "overflow"), (401, None, "auth")],
 )
