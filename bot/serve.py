@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import signal
+import threading
 from typing import Any
 
 from townhall.bot.app import App
@@ -18,6 +20,8 @@ from townhall.runtime.secrets import Secrets
 from townhall.runtime.store.choice import URL, postgres_url
 
 log = logging.getLogger(__name__)
+
+STOP_SECONDS = 9.5
 
 
 async def serve(config: Config, secrets: Secrets) -> None:
@@ -45,9 +49,22 @@ def required_adapters(config: Config, secrets: Secrets) -> list[Adapter]:
 
 def stop_signal() -> asyncio.Event:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def on_signal(*_: object) -> None:
+        deadline = threading.Timer(STOP_SECONDS, _leave)
+        deadline.daemon = True
+        deadline.start()
+        loop.call_soon_threadsafe(stop.set)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        signal.signal(number, on_signal)
     return stop
+
+
+def _leave() -> None:
+    """A full disk, a locked database or a plugin can hold a stop up. Leaving is as safe as any crash."""
+    log.error("The stop took too long, so it was cut short. The next start takes up what is left.")
+    os._exit(1)
 
 
 async def until(app: App, *events: asyncio.Event) -> None:

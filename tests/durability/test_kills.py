@@ -1,4 +1,6 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -41,3 +43,19 @@ async def test_sigterm_finishes_the_reply_in_hand(stage):
     assert await asyncio.wait_for(stage.process.wait(), 60) == 0
     assert stage.copies(50, marker) == 1
     assert stage.chat.token not in stage.log
+
+
+@pytest.mark.platforms("discord")
+async def test_sigterm_is_not_held_up_by_a_database_that_cannot_be_written(stage):
+    (stage.home / "hasty.py").write_text(
+        "from townhall.bot import serve\nfrom townhall.runtime import Plugin\n"
+        "serve.STOP_SECONDS, plugin = 0.2, Plugin('hasty')"
+    )
+    await stage.spawn(config={"plugin_files": ["hasty.py"]})
+    with closing(sqlite3.connect(stage.home / "data" / "townhall.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        await stage.chat.say(1, 2, "hello", mention=True)
+        await stage.until(lambda: "cannot be written" in stage.log)
+        stage.process.terminate()
+        assert await asyncio.wait_for(stage.process.wait(), 30) == 1
+    assert "cut short" in stage.log
