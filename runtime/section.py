@@ -8,8 +8,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 log = logging.getLogger(__name__)
+
+_PLAINER = {
+    **dict.fromkeys(("tuple_type", "list_type", "frozen_set_type"), 'write a list, such as ["a", "b"]'),
+    **dict.fromkeys(("model_type", "dict_type"), "write it as a [table]"),
+}
 
 
 class Section(BaseModel):
@@ -28,7 +34,8 @@ class Section(BaseModel):
         renamed = {}
         for key in (key for key in values if key not in cls.model_fields):
             if key not in cls.former_keys:
-                raise ValueError(f"unknown key {key!r}.{suggest(key, cls.model_fields)}")
+                hint = " Secrets go in .env." if key.endswith(("token", "api_key")) else suggest(key, cls.model_fields)
+                raise ValueError(f"unknown key {key!r}.{hint}")
             if name := cls.former_keys[key]:
                 renamed[name] = values[key]
             log.warning("The config file's %s %s", key, f"is now called {name}" if name else "is no longer used")
@@ -43,8 +50,10 @@ def suggest(typed: str, known: Iterable[str]) -> str:
 
 def explain(error: ValidationError, *path: str) -> str:
     """Each fault as `key: cause`, without the value, which may be a secret."""
-    faults = (
-        (".".join(map(str, (*path, *fault["loc"]))), fault["msg"].removeprefix("Value error, "))
-        for fault in error.errors()
-    )
-    return "; ".join(f"{key}: {cause}" if key else cause for key, cause in faults)
+
+    def worded(fault: ErrorDetails) -> str:
+        key = ".".join(map(str, (*path, *fault["loc"])))
+        cause = _PLAINER.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        return f"{key}: {cause}" if key else cause
+
+    return "; ".join(map(worded, error.errors()))

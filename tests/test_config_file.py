@@ -34,6 +34,9 @@ def path(tmp_path):
         ("[plugins.summarize]\ncondense_over = -1", "plugins.summarize.condense_over"),
         ("[plugins.moderation]\nblocked_word = []", "Did you mean 'blocked_words'?"),
         ('[chat]\nmodel = "clever"', "chat.model"),
+        ('owners = "telegram:1"', "owners: write a list"),
+        ("[[limits]]", "limits: write it as a [table]"),
+        ('[telegram]\ntoken = "1:a"', "Secrets go in .env."),
     ],
 )
 def test_a_fault_names_the_file_the_key_and_the_cause(path, text, complaint):
