@@ -10,10 +10,11 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from townhall.adapters.markdown import Markup, render
 from townhall.bot.jsonl import read_rows
+from townhall.bot.log_times import read_times
 from townhall.plugins.summarize.base import has_a_writer, plugin
 from townhall.plugins.summarize.summary import summary_of
 from townhall.runtime.chat import NOWHERE, Member, Message
@@ -31,18 +32,20 @@ MOST_MESSAGES = 200_000
 class _Row(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    time: datetime
+    time: datetime | str = Field(union_mode="left_to_right")
     author: str
-    text: str
+    text: str | None
 
 
 class _Page(Markup):
     limit = 1_000_000
 
 
-async def summarize_log(path: Path, topic: str, config: Config, secrets: Secrets) -> str:
+async def summarize_log(
+    path: Path, topic: str, config: Config, secrets: Secrets, *, day_first: bool | None = None
+) -> str:
     """Plain text. The bot's data folder gives the budget and keeps the chunks, unless the bot is running."""
-    messages = _read(path, config.chat.zone)
+    messages = _read(path, config.chat.zone, day_first)
     config = config.model_copy(update={"plugins": {plugin.name: config.plugins.get(plugin.name, {})}})
     with suppress(DataFolderBusy):
         return await _summarize(messages, topic, Runtime(config, secrets, [], [plugin]))
@@ -63,16 +66,19 @@ async def _summarize(messages: list[Message], topic: str, runtime: Runtime) -> s
     return _plain(markdown)
 
 
-def _read(path: Path, zone: tzinfo) -> list[Message]:
-    """In order of time. A time with no offset is in the configured zone."""
-    messages = [
-        Message(
-            NOWHERE, str(number), Member("log", row.author), row.text, row.time.replace(tzinfo=row.time.tzinfo or zone)
-        )
-        for number, row in enumerate(islice(read_rows(path, _Row), MOST_MESSAGES + 1))
-    ]
-    if len(messages) > MOST_MESSAGES:
+def _read(path: Path, zone: tzinfo, day_first: bool | None) -> list[Message]:
+    """In order of time."""
+    rows = list(islice(read_rows(path, _Row), MOST_MESSAGES + 1))
+    if len(rows) > MOST_MESSAGES:
         raise SetupError(f"{path} has more than {MOST_MESSAGES:,} messages. Split it, and summarize each part.")
+    try:
+        times = read_times([row.time for row in rows], zone, day_first)
+    except ValueError as error:
+        raise SetupError(f"{path}: {error}") from None
+    messages = (
+        Message(NOWHERE, str(number), Member("log", row.author), row.text or "", time)
+        for number, (row, time) in enumerate(zip(rows, times, strict=True))
+    )
     if not (said := [message for message in messages if message.text.strip()]):
         raise SetupError(f"{path} has no messages.")
     return sorted(said, key=lambda message: message.time)

@@ -19,6 +19,9 @@ def register(cli: typer.Typer) -> None:
     def summarize(
         file: Annotated[Path, typer.Argument(help="JSON Lines with time, author and text.")],
         topic: Annotated[str, typer.Option(help="Cover only this.")] = "",
+        day_first: Annotated[
+            bool | None, typer.Option("--day-first/--month-first", help="How to read 04/05/2027, if no date tells.")
+        ] = None,
         config: ConfigFile = None,
     ) -> None:
         """Summarize a chat log."""
@@ -26,6 +29,6 @@ def register(cli: typer.Typer) -> None:
         async def main(config: Config, secrets: Secrets) -> None:
             from townhall.bot.log_summary import summarize_log
 
-            typer.echo(await summarize_log(file, topic, config, secrets))
+            typer.echo(await summarize_log(file, topic, config, secrets, day_first=day_first))
 
         launch(config, main)

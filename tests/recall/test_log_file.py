@@ -68,6 +68,37 @@ async def test_a_meeting_is_grouped_by_its_agenda_in_whatever_order_it_was_saved
     )
 
 
+@pytest.mark.parametrize(
+    ("times", "day_first"),
+    [
+        (["04/05/2027 17:30", "13/05/2027 09:00"], None),
+        (["5/4/27 5:30 PM", "5/13/27 9:00 AM"], None),
+        (["04/05/2027 17:30"], True),
+        (["04.05.2027, 17:30"], None),
+        (["2027/05/04 17:30"], True),
+        (["Tue, 04 May 2027 19:30:00 +0200"], None),
+        (["May 4, 2027 at 5:30pm UTC"], None),
+    ],
+)
+async def test_dates_are_read_as_exporters_write_them(summarize, times, day_first):
+    said = [{"time": time, "author": "ana", "text": text} for time in times for text in ("hello", None)]
+    assert (await summarize(said, day_first=day_first)).startswith(f"Messages since 2027-05-04 17:30: {len(times)}")
+
+
+@pytest.mark.parametrize(
+    ("times", "problem"),
+    [
+        (["04/05/2027 17:30"], "two ways"),
+        (["13/05/2027 17:30", "05/14/2027 17:30"], "05/14/2027"),
+        (["17:30"], "unclear"),
+        (["May 4 2027 17:30 IST"], "unclear"),
+    ],
+)
+async def test_an_unclear_date_is_not_guessed(summarize, times, problem):
+    with pytest.raises(SetupError, match=problem):
+        await summarize([{"time": time, "author": "ana", "text": "hello"} for time in times])
+
+
 async def test_a_chat_with_no_words_is_still_shown(summarize):
     assert "🎉" in await summarize([{"time": 1_800_000_000 + n, "author": n, "text": "🎉"} for n in range(20)])
 
