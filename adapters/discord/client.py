@@ -207,7 +207,7 @@ def _unique(user: discord.abc.Snowflake) -> str:
     return f"{user.id}/{discord.utils.utcnow().timestamp()}"
 
 
-async def _defer(deferred: Deferred, accepting: asyncio.Task[None]) -> Deferred | None:
+async def _defer(deferred: Deferred, accepting: asyncio.Task[bool]) -> Deferred | None:
     """Acknowledge once the event is committed, or sooner than miss the deadline. None if that failed."""
     await asyncio.wait([accepting], timeout=COMMIT_SECONDS)
     try:
