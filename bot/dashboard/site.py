@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from townhall.bot.access import Access
+from townhall.bot.approvals import Approvals, space_entry
 from townhall.bot.dashboard.passes import Holder, Passes, digest
 from townhall.bot.dashboard.rendering import environment
 from townhall.bot.dashboard.visit import Halt, Visit
@@ -20,7 +21,7 @@ from townhall.runtime.adapter import PlatformError
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.rights import Right
 from townhall.runtime.runtime import Runtime
-from townhall.runtime.store.activity import Totals
+from townhall.runtime.store.activity import Totals, channels
 from townhall.runtime.text import clean
 
 COOKIE = "townhall_session"
@@ -93,14 +94,13 @@ class Site:
         """With none in the path, an owner gets the whole bot and a moderator their own."""
         path = request.match_info
         if "space" in path:
-            return Place(path["platform"], path["space"], "")
+            return Place(path["platform"], clean(path["space"]), "")
         return NOWHERE if self.runtime.authority.is_owner(holder.member) else holder.space
 
     async def _rights(self, holder: Holder, space: Place) -> frozenset[Right]:
         authority, rights = self.runtime.authority, frozenset[Right]()
         is_theirs = authority.is_owner(holder.member) or space == holder.space
-        is_known = space.platform in self.runtime.adapters and "/" not in space.space
-        if is_theirs and (space == NOWHERE or (is_known and await self.access.serves(space))):
+        if is_theirs and (space == NOWHERE or await self._is_served(holder, space)):
             try:
                 async with asyncio.timeout(RIGHTS_SECONDS):
                     rights = await authority.rights(holder.seat_in(space), holder.member)
@@ -111,6 +111,14 @@ class Site:
             why = "This sign-in is not a moderator's there. Send /dashboard in the space that you want to see."
             raise Halt(403, "That space is closed to you", why)
         return rights
+
+    async def _is_served(self, holder: Holder, space: Place) -> bool:
+        """An id from the address bar reaches a platform only if we have met it before."""
+        runtime = self.runtime
+        if space.platform not in runtime.adapters or "/" in space.space or not await self.access.serves(space):
+            return False
+        is_approved = await Approvals(runtime).has(space_entry(space))
+        return is_approved or space == holder.space or bool(await channels(runtime.db, space, "", 1))
 
 
 async def _checked_form(request: web.Request, session: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The dashboard has SQL of its own."""
+"""The dashboard has SQL of its own, which SQLite alone would not prove."""
 
 from tests.cluster.fixtures import move_to_postgres, postgres, url
 from tests.dashboard.town import HERE, PAGES

@@ -87,6 +87,14 @@ async def test_a_space_that_is_not_approved_is_closed_even_to_owners(chat, town)
     assert await owner.status(f"{HERE}/") == 200
 
 
+async def test_an_owner_opens_only_spaces_that_the_bot_has_met(chat, town):
+    await town.start()
+    await chat.say(chat.ana, "hello", chat.channel("annex", space="elsewhere"))
+    owner = await town.visitor(chat.owner)
+    spaces = ("test/elsewhere", "test/else", "test/%ff", "test/town%2Fgeneral", "other/town")
+    assert [await owner.status(f"/dashboard/{space}/") for space in spaces] == [200, 403, 403, 403, 403]
+
+
 async def test_forms_from_elsewhere_change_nothing(chat, town):
     await town.start()
     visitor, other = await town.visitor(chat.mod), await town.visitor(chat.mod)
