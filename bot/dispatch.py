@@ -15,7 +15,7 @@ from townhall.runtime.outgoing import Outgoing
 from townhall.runtime.plugin.context import Origin
 from townhall.runtime.plugin.hooks import Cancel, HookName
 from townhall.runtime.runtime import Runtime
-from townhall.runtime.store import inbox, messages, traces
+from townhall.runtime.store import inbox, messages, traces, turns
 from townhall.runtime.store.database import Statement
 from townhall.runtime.store.inbox import Received
 from townhall.runtime.traces import Outcome
@@ -24,6 +24,7 @@ from townhall.runtime.windows import Windows
 log = logging.getLogger(__name__)
 
 MINUTE = 60
+DELETED_AT_ONCE = 500
 _HOOKS: dict[type, HookName] = {Join: "member_joined", Leave: "member_left", Reaction: "reaction_added"}
 
 
@@ -47,12 +48,22 @@ class Dispatcher:
             case Edit():
                 edit = await plugins.fire("message_edited", origin, event)
                 self._finish(receipt, messages.update(event.message if isinstance(edit, Cancel) else edit.message))
+            case Deletion(is_whole_place=True):
+                await self._forget_place(origin, receipt)
             case Deletion():
                 await plugins.fire("message_deleted", origin, event)
                 self._finish(receipt, messages.delete(event.place, [event.id]))
             case _:
                 await plugins.fire(_HOOKS[type(event)], origin, event)
                 self._finish(receipt)
+
+    async def _forget_place(self, origin: Origin, receipt: int) -> None:
+        runtime, place = self._runtime, origin.place
+        while gone := await messages.some_ids(runtime.db, place, DELETED_AT_ONCE):
+            for message_id in gone:
+                await runtime.plugins.fire("message_deleted", origin, Deletion(place, message_id))
+            await runtime.db.write(messages.delete(place, gone))
+        self._finish(receipt, *turns.clear(place.key))
 
     async def _invoke(self, origin: Origin, call: CommandCall | ButtonPress, receipt: int) -> None:
         runtime = self._runtime

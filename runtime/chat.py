@@ -152,6 +152,8 @@ class Deletion:
     id: str
     author: None = None
     kind: Literal["deletion"] = "deletion"
+    is_whole_place: bool = False
+    """The thread or channel itself is gone. Hooks hear of each of its logged messages instead."""
 
 
 @dataclass(frozen=True, slots=True)

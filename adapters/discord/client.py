@@ -122,6 +122,13 @@ class Client(discord.Client):
         place = await self._place(event)
         await self.host.accept(*(Deletion(place, str(gone)) for gone in event.message_ids))
 
+    async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
+        place = Place(PLATFORM, str(event.guild_id), str(event.parent_id), str(event.thread_id))
+        await self.host.accept(Deletion(place, f"all-{place.thread}", is_whole_place=True))
+
+    async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
+        await self.host.accept(Deletion(place_of(channel, channel.guild.id), "all", is_whole_place=True))
+
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if event.member:
             event_id, place = f"{event.message_id}/{event.user_id}/{event.emoji}", await self._place(event)

@@ -94,6 +94,13 @@ def delete(place: Place, message_ids: Sequence[str]) -> Statement:
     )
 
 
+async def some_ids(db: Database, place: Place, limit: int) -> list[str]:
+    """Of messages in a thread, or in a channel with its threads."""
+    column = "place" if place.thread else "channel"
+    rows = await db.read(f"SELECT message_id FROM messages WHERE {column} = ? LIMIT ?", place.key, limit)
+    return [message_id for (message_id,) in rows]
+
+
 async def get(db: Database, place: Place, message_id: str) -> Message | None:
     rows = await db.read(
         f"SELECT {COLUMNS} FROM messages m WHERE channel = ? AND message_id = ?", place.channel_key, message_id

@@ -49,7 +49,8 @@ async def leave_traces(chat):
     await chat.say(zeb, "remember my quokka", dm)
     for text in ("quokka in private", "more quokka", "and quokka again", "/compact"):
         await chat.say(zeb, text, dm)
-    for command in ("/summarize", "/search edited"):
+    chat.model.will_call("recall", query="edited")
+    for command in ("@bot what was the animal?", "/summarize", "/search edited"):
         await chat.say(chat.bo, command)
     await chat.say(chat.mod, "/warn @bo a reason on record")
     return zeb
@@ -114,6 +115,19 @@ async def test_a_message_deleted_on_the_platform_leaves_the_prompts_and_the_file
     await sweep(stage.runtime)
     assert "quokka" not in str(stage.prompts("claude"))
     assert not any(trace in on_disk(stage.runtime) for trace in traces)
+
+
+@pytest.mark.platforms("discord")
+async def test_a_deleted_thread_or_channel_takes_its_messages_along(stage):
+    await stage.start()
+    for channel, thread, text in ((1, 0, "a bystander"), (1, 7, "a quokka"), (2, 0, "a wombat"), (2, 7, "a wombat")):
+        await stage.say(channel, 2, text, thread=thread)
+    assert "quokka" in await stage.command(1, 3, "search", text="quokka")
+    await stage.after(stage.chat.delete_place(1, thread=7))
+    await stage.after(stage.chat.delete_place(2))
+    assert "a quokka" not in await stage.command(1, 3, "search", text="quokka")
+    await sweep(stage.runtime)
+    assert [word in on_disk(stage.runtime) for word in (b"quokka", b"wombat", b"bystander")] == [False, False, True]
 
 
 async def test_erasing_does_not_reset_a_spending_cap(chat):

@@ -127,6 +127,13 @@ class Guild(Gateway):
         self._announce("MESSAGE_DELETE", self._messages.pop(str(message_id)))
         await self._flush()
 
+    async def delete_place(self, channel: int, thread: int = 0) -> None:
+        """Discord tells of none of its messages."""
+        cid = _thread_id(channel, thread) if thread else self.channel_id(channel)
+        self._dispatch("THREAD_DELETE" if thread else "CHANNEL_DELETE", self._channel(cid))
+        self._messages = {key: message for key, message in self._messages.items() if message["channel_id"] != cid}
+        await self._flush()
+
     async def join(self, channel: int, user: int) -> None:
         """Join the server, whose main channel is channel 1."""
         member = self._members[self._open(channel, user)[1]]
