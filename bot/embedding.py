@@ -98,8 +98,9 @@ class Townhall:
         place, name = self._where(question.session, question.to, question.user)
         if question.to and place.platform not in runtime.adapters:
             raise UserError(f"{place.platform} is not connected. Only a running bot can answer in a chat.")
-        if question.model and "/" not in question.model and question.model not in runtime.model.roles:
-            raise UserError(f"There is no model role {question.model!r}. Choose from {', '.join(runtime.model.roles)}.")
+        if question.model and not runtime.model.can("text", question.model):
+            roles = ", ".join(role for role in runtime.model.roles if runtime.model.can("text", role))
+            raise UserError(f"{question.model!r} is no model that writes text. Choose {roles}, or a provider/id.")
         levels = question.model_dump(include={"thinking", "verbosity"}, exclude_none=True)
         if question.session:
             store, given = runtime.store(PLATFORM, place), levels
@@ -178,5 +179,6 @@ async def embed(
     keys = load_secrets(path)
     adapters = configured_adapters(settings, keys) if connect else []
     app = App(settings, keys, adapters, plugins=plugins, providers=providers)
+    app.runtime.scheduler.is_on = connect
     async with app.running(), serving(app.runtime) if connect else nullcontext():
         yield Townhall(app.runtime)

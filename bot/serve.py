@@ -31,10 +31,11 @@ async def serve(config: Config, secrets: Secrets) -> None:
         from townhall.bot.cluster.receiver import Receiver
 
         return await keep_serving(Receiver, config, secrets)
-    app = App(config, secrets, required_adapters(config, secrets))
+    app = App(config, secrets, (configured_adapters if config.http.listen else required_adapters)(config, secrets))
+    app.runtime.scheduler.is_on = True
     await prepare_chat_model(app.runtime)
     async with app.running(), serving(app.runtime):
-        log.info("Townhall is running on %s", ", ".join(app.runtime.adapters))
+        log.info("Townhall is running on %s", ", ".join(app.runtime.adapters) or "HTTP alone")
         return await until(app, stop_signal())
 
 
@@ -70,7 +71,8 @@ def _leave() -> None:
 async def until(app: App, *events: asyncio.Event) -> None:
     """Wait for one of `events`. It is an error if every platform gives up first."""
     waits: list[asyncio.Task[Any]] = [asyncio.create_task(event.wait()) for event in events]
-    waits.append(asyncio.create_task(asyncio.wait(app.connections)))
+    if app.connections:
+        waits.append(asyncio.create_task(asyncio.wait(app.connections)))
     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     for wait in waits:
         wait.cancel()

@@ -91,8 +91,8 @@ async def subagents(ctx: Ctx, action: Action = "list", number: int = 0, text: st
 async def tell_of_results(ctx: Ctx, start: AgentStart) -> AgentStart:
     """The bot's own posts are not in the log, so the conversation would not know what was found."""
     if ctx.agent.current and ctx.agent.current.request.session == ctx.place.key:
-        for key, (asker, text) in (await ctx.store.items(f"result/{ctx.place.thread}/")).items():
-            start = start.add(text, about=[Member(ctx.place.platform, asker)])
+        for key, (platform, asker, text) in (await ctx.store.items(f"result/{ctx.place.thread}/")).items():
+            start = start.add(text, about=[Member(platform, asker)])
             await ctx.store.delete(key)
     return start
 
@@ -178,7 +178,7 @@ async def _announce(ctx: Ctx, child: Child, results: list[RunResult]) -> None:
         status = fixed("{member}, subagent {number} is done ({seconds} s, {tokens} tokens).", **values)
         if await ctx.send(f"{status}\n\n{last.text}"):
             found = json.dumps(shorten(last.text, REMEMBERED_CHARACTERS), ensure_ascii=False)
-            note = [child.asker.id, f"[Subagent {child.number} has posted its result: {found}]"]
+            note = [child.asker.platform, child.asker.id, f"[Subagent {child.number} has posted its result: {found}]"]
             key = f"result/{ctx.place.thread}/{child.number}"
             await ctx.store.set(key, note, ttl=timedelta(days=1), about=child.asker)
         else:

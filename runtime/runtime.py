@@ -92,7 +92,7 @@ class Runtime:
             for platform in self.adapters:
                 await self.outbox.recover(platform)
             await self.agent.recover()
-            if self.adapters:
+            if self.scheduler.is_on:
                 stack.callback(self.tasks.serve(self.scheduler.serve()).cancel)
                 await stack.enter_async_context(self.plugins.triggers())
             self.tasks.serve(keep_house(self))

@@ -68,7 +68,8 @@ class Question:
 
 async def read_question(runtime: Runtime, run: Run, origin: Origin, history: History) -> Question | None:
     """None means that there is nothing to answer: the question was deleted, or a hook has cancelled it."""
-    requests, options = tuple(each.request for each in (run, *run.merged)), run.request.options
+    requests = tuple([await _with_quoted_text(runtime, each.request) for each in (run, *run.merged)])
+    options = run.request.options
     ids = [request.message_id for request in requests if request.message_id]
     unread = await history.load(ids)
     asked = [message for message in (*history.messages, *unread) if message.id in ids]
@@ -95,7 +96,7 @@ async def read_question(runtime: Runtime, run: Run, origin: Origin, history: His
 
 async def read_steering(runtime: Runtime, runs: Sequence[Run], origin: Origin, first: AgentStart) -> Question:
     """Messages that join a run under way. Plugins may add to them, but the model and system prompt stay."""
-    requests = tuple(run.request for run in runs)
+    requests = tuple([await _with_quoted_text(runtime, run.request) for run in runs])
     found = [await messages.get(runtime.db, origin.place, each.message_id) for each in requests if each.message_id]
     asked = tuple(filter(None, found))
     start = replace(first, text=_text(requests, asked), messages=asked, additions=())
@@ -104,6 +105,14 @@ async def read_steering(runtime: Runtime, runs: Sequence[Run], origin: Origin, f
 
 def is_readable(runtime: Runtime, model: str, block: Block) -> bool:
     return not isinstance(block, Media) or runtime.model.can("pdf" if block.media_type == PDF else "image", model)
+
+
+async def _with_quoted_text(runtime: Runtime, request: RunRequest) -> RunRequest:
+    """Slack names the message that a thread hangs on, but does not send its text."""
+    quote = request.quote
+    if quote and not quote.text and (said := await messages.get(runtime.db, request.place, quote.id)):
+        return replace(request, quote=replace(quote, author=said.author, text=said.text))
+    return request
 
 
 def _quoted(request: RunRequest, wording: Wording) -> Addition:

@@ -33,6 +33,8 @@ class Scheduler:
         self._runtime = runtime
         self._running: set[tuple[str, str, str]] = set()
         self._woken = asyncio.Event()
+        self.is_on = bool(runtime.adapters)
+        """A one-off command must not use up the running bot's jobs."""
         self.serves: Callable[[Place], Awaitable[bool]] | None = None
         """Whether the bot still serves a space. The program sets it, since access is its concern."""
 
@@ -55,7 +57,7 @@ class Scheduler:
         """Start what is due, and return the seconds until it is worth looking again."""
         runtime, now = self._runtime, self._runtime.clock.time()
         busy = set(self._running)  # a job that ends during the read may still be among its rows
-        if not runtime.adapters:  # a one-off command must not use up the running bot's jobs
+        if not self.is_on:
             return LONGEST_SLEEP
         due, later = await self.due(now, space)
         for job in due:

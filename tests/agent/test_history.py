@@ -1,3 +1,4 @@
+import asyncio
 import re
 from dataclasses import replace
 
@@ -77,6 +78,14 @@ async def test_a_threads_first_message_and_its_picture_are_added_once(chat):
     assert (blocks.count(PICTURE), chat.model.last_prompt.count("my drawing")) == (1, 1)
 
 
+@pytest.mark.platforms("slack")
+async def test_a_question_in_a_thread_comes_with_the_message_that_it_hangs_on(stage):
+    await stage.start()
+    said = await stage.say(1, 2, "a quokka")
+    await stage.ask(1, 3, "what was that?", reply_to=said)
+    assert "quokka" in str(stage.prompts("sonnet")[-1])
+
+
 @pytest.mark.parametrize("how", ["delete", "edit", "erase", "expire"])
 async def test_a_summary_goes_with_what_it_was_made_from(chat, how):
     await compacted(chat)
@@ -144,6 +153,27 @@ async def test_notes_are_saved_in_silence_before_a_compaction(chat):
     chat.model.will_say([ToolCall("a", "keep", {"fact": "x"}), ToolCall("b", "message", {"text": "hi"})], "Saved!")
     assert await chat.say(chat.ana, "/compact") == ["Summarized the older part."]
     assert order == [6, "x", 3]
+
+
+async def test_a_stop_or_a_compaction_in_a_tool_loop_leaves_whole_pairs(chat):
+    async def hang(ctx: Context) -> None:
+        """Wait."""
+        started.set()
+        await asyncio.Event().wait()
+
+    started = asyncio.Event()
+    await chat.start(with_tool(hang), config=SMALL)
+    chat.model.will_call("hang")
+    await post(chat, chat.ana, "@bot wait")
+    await started.wait()
+    assert await chat.say(chat.ana, "/stop") == ["Stopped."]
+    assert await chat.say(chat.ana, "@bot hello") == ["OK."]
+    assert "outcome unknown" in chat.model.last_prompt
+    while not chat.cheap.requests:
+        chat.model.will_call("reminder", action="list", text="x" * 1500)
+        assert await chat.say(chat.ana, "@bot list") == ["OK."]
+    for request in chat.model.requests:
+        assert_valid(request)
 
 
 async def test_a_blank_summary_breaks_nothing(chat):

@@ -164,6 +164,18 @@ def test_thoughts_and_the_silent_token_never_show_whole_or_in_pieces(written, an
         assert answer.startswith(answer_so_far(written[:length]).rstrip("* \n"))
 
 
+async def test_streamed_thoughts_never_reach_the_chat(chat):
+    model = SlowModel(chat)
+    await chat.start(config=UNCONDENSED)
+    await post(chat, chat.ana, "@bot tell me")
+    model.write("<thi", "nk>My own plan is this long.</think>", f"{ONE}\n<think", "ing>And my plan goes on. And on. ")
+    await until(lambda: chat.visible() == [ONE])
+    model.write(f"</thinking>{TWO}", None)
+    await chat.runtime.tasks.idle()
+    assert chat.visible() == [f"{ONE}\n{TWO}"]
+    assert "plan" not in str(chat.platform.ever_shown)
+
+
 async def test_a_streamed_reply_grows_in_place_on_each_platform(stage):
     await stage.start(config=UNCONDENSED)
     stage.model.respond, stage.model.deltas, stage.model.delta_gap = lambda body: f"{ONE} {TWO} {THREE}", 3, 0.15

@@ -148,6 +148,7 @@ async def test_a_huge_result_is_cut(chat):
     [
         ({"agent.max_steps": 3}, "That took too many steps, so I stopped.", 3),
         ({"agent.max_usd": 1e-9}, "That was getting too costly, so I stopped.", 1),
+        ({"limits.member_daily_usd": 1e-9}, "You've used up your allowance for now. Please try again later.", 1),
     ],
 )
 async def test_a_model_that_calls_without_end_is_stopped_with_one_notice(chat, config, notice, calls):

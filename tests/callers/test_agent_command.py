@@ -2,15 +2,20 @@ import asyncio
 import json
 import socket
 
+import aiohttp
 import pytest
 from typer.testing import CliRunner
 
+from tests.agent.helpers import until
 from tests.loopback.anthropic import Refusal
+from townhall.bot import serve
 from townhall.bot.cli import build
 from townhall.bot.embedding import embed
 from townhall.bot.http import serving
 from townhall.bot.testing.model import ScriptedModels
 from townhall.runtime import Plugin
+from townhall.runtime.config import Config
+from townhall.runtime.secrets import Secrets
 
 pytestmark = pytest.mark.platforms("telegram")
 TOKEN = {"TOWNHALL_HTTP_TOKEN": "gateway-token-for-tests"}
@@ -74,6 +79,27 @@ async def test_a_running_bot_is_asked_through_its_gateway(stage, agent):
         assert "running bot refused" in (await agent("hi", env={"TOWNHALL_HTTP_TOKEN": "wrong"})).stderr
         result = await agent("hi")
         assert result.exit_code == 1 and "TOWNHALL_HTTP_TOKEN" in result.stderr
+
+
+async def test_a_bot_with_no_platform_serves_its_gateway_and_its_schedules(stage, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        listen = f"127.0.0.1:{probe.getsockname()[1]}"
+    job = {"schedule": "every 1h", "prompt": "tidy up"}
+    config = {"data_dir": stage.home, "http": {"listen": listen}, "plugins": {"cron": {"jobs": {"tidy": job}}}}
+    config["plugins"]["moderation"] = {"local_model": False}
+    keys = {"ANTHROPIC_API_KEY": stage.model.api_key, "ANTHROPIC_BASE_URL": stage.model.url, **TOKEN}
+    apps, stop, until_stopped = asyncio.Queue(), asyncio.Event(), serve.until
+    monkeypatch.setattr(serve, "stop_signal", lambda: stop)
+    monkeypatch.setattr(serve, "until", lambda app, *events: apps.put_nowait(app) or until_stopped(app, *events))
+    running = asyncio.create_task(serve.serve(Config.model_validate(config), Secrets(keys)))
+    runtime = (await apps.get()).runtime
+    runtime.clock.offset = 3600
+    runtime.scheduler.wake()
+    await until(lambda: "tidy up" in str(stage.prompts("sonnet")))
+    async with aiohttp.request("GET", f"http://{listen}/v1/runs/1") as tokenless:
+        assert tokenless.status == 401
+    stop.set()
+    await running
 
 
 async def test_another_program_embeds_the_bot_with_a_tool_of_its_own(tmp_path):

@@ -6,8 +6,10 @@ from datetime import timedelta
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
+from tests.agent.helpers import with_tool
+from townhall.bot.embedding import Townhall
 from townhall.bot.http.server import application
-from townhall.runtime import Refused
+from townhall.runtime import Context, Refused
 
 TOKEN = "gateway-token-for-tests"
 OPENING = "Fine words here. " * 30 + "Done.\n\nAnd\n"
@@ -149,7 +151,8 @@ async def test_an_answer_can_go_to_a_chat_and_a_refusal_is_told(chat, http):
         ('{"text": " "}', "there is no text"),
         ('{"text": "a", "sesion": "b"}', "Did you mean 'session'"),
         ('{"text": "a", "session": "a/b"}', "session"),
-        ('{"text": "a", "model": "best"}', "no model role"),
+        ('{"text": "a", "model": "best"}', "no model that writes text"),
+        ('{"text": "a", "model": "nope/x"}', "no model that writes text"),
         ('{"text": "a", "to": "slack/T/C"}', "slack is not connected"),
     ],
 )
@@ -184,3 +187,14 @@ async def test_after_a_restart_an_answer_is_still_there_and_a_lost_run_is_owned_
         assert (await http.get(f"{answered}/events", headers={"Last-Event-ID": "end"})).status == 204
         assert (await get(http, lost))["error"] == "interrupted"
         assert (await http.get("/v1/runs/no%00such")).status == 404
+
+
+async def test_a_user_has_no_rights_though_named_like_a_moderator(chat):
+    async def wipe(ctx: Context) -> None:
+        """Wipe."""
+
+    await chat.start(with_tool(wipe, moderator=True))
+    for user in (chat.mod.id, chat.owner.id):
+        chat.model.will_call("wipe")
+        await Townhall(chat.runtime).ask("wipe", user=user, to=chat.general.key)
+        assert "may not use" in chat.model.last_prompt
