@@ -1,62 +1,114 @@
 """Townhall's public API. Plugins import from here, and from nowhere deeper."""
 
-from townhall.runtime.actions import Action as Action
-from townhall.runtime.actions import Ban as Ban
-from townhall.runtime.actions import Delete as Delete
-from townhall.runtime.actions import Kick as Kick
-from townhall.runtime.actions import Lock as Lock
-from townhall.runtime.actions import Mute as Mute
-from townhall.runtime.actions import Slowmode as Slowmode
-from townhall.runtime.actions import Unban as Unban
-from townhall.runtime.actions import Unlock as Unlock
-from townhall.runtime.actions import Unmute as Unmute
-from townhall.runtime.adapter import Ability as Ability
-from townhall.runtime.adapter import PlaceInfo as PlaceInfo
-from townhall.runtime.adapter import PlatformError as PlatformError
-from townhall.runtime.adapter import Refused as Refused
-from townhall.runtime.adapter import Unsupported as Unsupported
-from townhall.runtime.agent.api import *  # noqa: F403
-from townhall.runtime.chat import NOWHERE as NOWHERE
-from townhall.runtime.chat import Attachment as Attachment
-from townhall.runtime.chat import Deletion as Deletion
-from townhall.runtime.chat import Edit as Edit
-from townhall.runtime.chat import Join as Join
-from townhall.runtime.chat import Leave as Leave
-from townhall.runtime.chat import Member as Member
-from townhall.runtime.chat import Message as Message
-from townhall.runtime.chat import Place as Place
-from townhall.runtime.chat import Quote as Quote
-from townhall.runtime.chat import Reaction as Reaction
-from townhall.runtime.delivery.courier import MessageSent as MessageSent
-from townhall.runtime.durations import Duration as Duration
-from townhall.runtime.durations import take_duration as take_duration
-from townhall.runtime.errors import PluginError as PluginError
-from townhall.runtime.errors import SetupError as SetupError
-from townhall.runtime.errors import UserError as UserError
-from townhall.runtime.i18n import fixed as fixed
-from townhall.runtime.memory.api import *  # noqa: F403
-from townhall.runtime.models.api import *  # noqa: F403
-from townhall.runtime.outgoing import Button as Button
-from townhall.runtime.outgoing import File as File
-from townhall.runtime.outgoing import Outgoing as Outgoing
-from townhall.runtime.outgoing import Sent as Sent
-from townhall.runtime.patterns import Pattern as Pattern
-from townhall.runtime.patterns import compile_pattern as compile_pattern
-from townhall.runtime.plugin.api import *  # noqa: F403
-from townhall.runtime.rights import Right as Right
-from townhall.runtime.rights import Standing as Standing
-from townhall.runtime.schedules import NoTime as NoTime
-from townhall.runtime.schedules import Schedule as Schedule
-from townhall.runtime.schedules import take_schedule as take_schedule
-from townhall.runtime.scopes import AddsUp as AddsUp
-from townhall.runtime.scopes import OwnerOnly as OwnerOnly
-from townhall.runtime.scopes import PerChannel as PerChannel
-from townhall.runtime.section import Section as Section
-from townhall.runtime.store.items import Store as Store
-from townhall.runtime.store.jobs import ScheduledJob as ScheduledJob
-from townhall.runtime.text import Fixed as Fixed
-from townhall.runtime.text import code as code
-from townhall.runtime.text import escape as escape
-from townhall.runtime.text import link as link
-from townhall.runtime.text import shorten as shorten
-from townhall.runtime.windows import Windows as Windows
+from townhall.runtime.actions import Action, Ban, Delete, Kick, Lock, Mute, Slowmode, Unban, Unlock, Unmute
+from townhall.runtime.adapter import Ability, PlaceInfo, PlatformError, Refused, Unsupported
+from townhall.runtime.agent.client import AgentClient
+from townhall.runtime.agent.events import (
+    Addition,
+    AfterToolCall,
+    AgentEnd,
+    AgentStart,
+    BeforeToolCall,
+    Compaction,
+    LlmInput,
+    LlmOutput,
+)
+from townhall.runtime.agent.run import Run, RunOptions, RunResult
+from townhall.runtime.agent.stream import (
+    BlockReply,
+    BlocksWithdrawn,
+    CompactionEnded,
+    CompactionStarted,
+    MessageStarted,
+    PartialReply,
+    ReasoningEnded,
+    ReasoningStreamed,
+    RunEnded,
+    RunEvent,
+    RunStarted,
+    ToolEnded,
+    ToolStarted,
+    ToolUpdated,
+)
+from townhall.runtime.chat import (
+    NOWHERE,
+    Attachment,
+    Deletion,
+    Edit,
+    Join,
+    Leave,
+    Member,
+    Message,
+    Place,
+    Quote,
+    Reaction,
+)
+from townhall.runtime.delivery.courier import MessageSent
+from townhall.runtime.durations import Duration, take_duration
+from townhall.runtime.errors import PluginError, SetupError, UserError
+from townhall.runtime.i18n import fixed
+from townhall.runtime.memory.provider import Embedding, Memory, MemoryFilter, MemoryProvider
+from townhall.runtime.memory.since import take_past
+from townhall.runtime.memory.words import keywords
+from townhall.runtime.models.budget import OverBudget
+from townhall.runtime.models.capabilities import Alias, Capability, Factory
+from townhall.runtime.models.client import ModelClient
+from townhall.runtime.models.provider import Provider
+from townhall.runtime.models.types import (
+    Delta,
+    Media,
+    ModelError,
+    ModelRequest,
+    ModelResult,
+    OnDelta,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Turn,
+    Usage,
+)
+from townhall.runtime.outgoing import Button, File, Outgoing, Sent
+from townhall.runtime.patterns import Pattern, compile_pattern
+from townhall.runtime.plugin.context import Context
+from townhall.runtime.plugin.hooks import LAST, Cancel
+from townhall.runtime.plugin.pdf import page_texts
+from townhall.runtime.plugin.plugin import Plugin
+from townhall.runtime.plugin.sound import Sound, convert_sound, has_speech_extra, speakable
+from townhall.runtime.rights import Right, Standing
+from townhall.runtime.schedules import NoTime, Schedule, take_schedule
+from townhall.runtime.scopes import AddsUp, OwnerOnly, PerChannel
+from townhall.runtime.section import Section
+from townhall.runtime.store.items import Store
+from townhall.runtime.store.jobs import ScheduledJob
+from townhall.runtime.text import Fixed, code, escape, link, shorten
+from townhall.runtime.windows import Windows
+
+__all__ = [  # noqa: RUF022 (by topic)
+    # Declaring a plugin
+    "Plugin", "Context", "Cancel", "LAST", "Duration", "Right", "Section", "PerChannel", "AddsUp", "OwnerOnly",
+    "Pattern", "PluginError", "SetupError", "UserError",
+    # What happens in a chat
+    "Place", "NOWHERE", "Member", "Message", "Attachment", "Quote", "Edit", "Deletion", "Join", "Leave", "Reaction",
+    # What the bot says
+    "Outgoing", "Button", "File", "Sent", "MessageSent", "Fixed", "fixed", "code", "escape", "link", "shorten",
+    # The platform
+    "Ability", "PlaceInfo", "Standing", "PlatformError", "Refused", "Unsupported", "Action", "Delete", "Mute", "Unmute",
+    "Kick", "Ban", "Unban", "Slowmode", "Lock", "Unlock",
+    # Models
+    "ModelClient", "ModelRequest", "ModelResult", "ModelError", "OverBudget", "Usage", "Turn", "Text", "Media",
+    "Reasoning", "ToolCall", "ToolResult", "ToolSpec", "Provider", "Delta", "OnDelta", "Capability", "Alias", "Factory",
+    # The agent, and its hooks' events
+    "AgentClient", "Run", "RunOptions", "RunResult", "AgentStart", "Addition", "LlmInput", "LlmOutput",
+    "BeforeToolCall", "AfterToolCall", "Compaction", "AgentEnd",
+    # What a run's subscriber hears
+    "RunEvent", "RunStarted", "CompactionStarted", "CompactionEnded", "MessageStarted", "ReasoningStreamed",
+    "ReasoningEnded", "PartialReply", "ToolStarted", "ToolUpdated", "ToolEnded", "BlockReply", "BlocksWithdrawn",
+    "RunEnded",
+    # Storage, memory and jobs
+    "Store", "Memory", "MemoryFilter", "MemoryProvider", "Embedding", "Schedule", "ScheduledJob",
+    # Helpers
+    "take_duration", "take_past", "take_schedule", "NoTime", "Windows", "compile_pattern", "keywords", "page_texts",
+    "Sound", "convert_sound", "has_speech_extra", "speakable",
+]  # fmt: skip
