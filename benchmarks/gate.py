@@ -13,8 +13,9 @@ from tests.loopback.anthropic import FakeAnthropic, Request, reply_for
 from tests.loopback.stage import Stage
 
 WRITING_SECONDS, CHECK_SECONDS = 10, 0.4
-SLOW_REPLY, PIECES = reply_for("") + f" {reply_for('')}" * 7, 200
-TURNS, SLOW_REPLIES = 5, 3
+SENTENCES = reply_for("").partition(". It has")[0]
+TURNS, SLOW_REPLIES, PIECES = 5, 3, 200
+_USERS = itertools.count(60)
 
 
 def _goes_on(earlier: Request, later: Request) -> bool:
@@ -38,20 +39,20 @@ async def _tokens(stage: Stage, screen: Screen, judge: FakeAnthropic) -> dict[st
     }
 
 
-async def _streaming(stage: Stage, screen: Screen, judge: FakeAnthropic) -> dict[str, str]:
+async def _streaming(stage: Stage, screen: Screen, judge: FakeAnthropic, shape: str, text: str) -> dict[str, str]:
     model, checks, lags, waits = stage.model, len(judge.requests), [], []
-    model.respond, model.deltas, model.delta_gap = lambda _: f"{SLOW_REPLY} Done.", PIECES, WRITING_SECONDS / PIECES
+    end = stage.marker()
+    model.respond, model.deltas, model.delta_gap = lambda _: f"{text} {end}", PIECES, WRITING_SECONDS / PIECES
     judge.latency = CHECK_SECONDS
-    for user in range(60, 60 + SLOW_REPLIES):
+    for user in itertools.islice(_USERS, SLOW_REPLIES):
         first = await screen.answer_to(stage.chat.say(user, user, "hi", dm=True), user)
         waits.append(first.t - model.requests[-1].t)
-        lags.append(waits[-1] - WRITING_SECONDS * len(first.text) / len(SLOW_REPLY))
-    await stage.until(lambda: sum("Done." in call.text for call in stage.chat.calls) == SLOW_REPLIES, "whole replies")
-    slow = f"A reply written over {WRITING_SECONDS} s, with a check of {CHECK_SECONDS} s"
+        lags.append(waits[-1] - WRITING_SECONDS * len(first.text) / len(text))
+    await stage.until(lambda: sum(end in call.text for call in stage.chat.calls) == SLOW_REPLIES, "whole replies")
     return {
-        f"{slow}: first words on show after": f"{figure(statistics.median(waits))} s",
-        "From that block's last word to its showing": f"{figure(statistics.median(lags))} s",
-        "Checks for that reply": f"{(len(judge.requests) - checks) / SLOW_REPLIES:.0f}",
+        f"A {WRITING_SECONDS} s reply {shape}, with a {CHECK_SECONDS} s check": f"first block after "
+        f"{figure(statistics.median(waits))} s, {figure(statistics.median(lags))} s after its last word; "
+        f"{(len(judge.requests) - checks) / SLOW_REPLIES:.0f} checks"
     }
 
 
@@ -63,7 +64,9 @@ async def run() -> None:
             server = {"api": "anthropic", "base_url": judge.url, "free": True}
             await stage.spawn(config={"providers.judge": server, "models.cheap": "judge/claude-haiku-5-5"})
             screen = Screen(stage, "telegram")
-            rows = await _tokens(stage, screen, judge) | await _streaming(stage, screen, judge)
+            rows = await _tokens(stage, screen, judge)
+            for shape, joint in {"in paragraphs": ".\n\n", "in one paragraph": ". "}.items():
+                rows |= await _streaming(stage, screen, judge, shape, joint.join([SENTENCES] * 16))
     finally:
         await judge.stop()
-    print_table("Tokens and the reply check", ["", ""], rows.items())
+    print_table("Tokens and the reply check", ["", "Measured"], rows.items())

@@ -38,7 +38,8 @@ class Dispatcher:
     async def handle(self, received: Received) -> None:
         event, receipt, plugins = received.event, received.receipt, self._runtime.plugins
         self._runtime.speak_for(event.place)
-        origin = Origin(event.place, event.author, f"inbox-{receipt}")
+        files = event.attachments if isinstance(event, Message) else ()
+        origin = Origin(event.place, event.author, f"inbox-{receipt}", attachments=files)
         # Hooks run before the log changes, so that they can still read the old text.
         match event:
             case Message():

@@ -128,7 +128,11 @@ async def list_rules(ctx: Ctx) -> str:
     return Fixed("\n").join(lines) or fixed("There are no auto-replies here.")
 
 
-@plugin.hook("message_received", priority=AFTER_MODERATION, when=lambda ctx: not ctx.place.is_dm)
+def _may_have_rules(ctx: Ctx) -> bool:
+    return not ctx.place.is_dm and ctx.state(Rules).by_space.get(ctx.place.space_key) != []
+
+
+@plugin.hook("message_received", priority=AFTER_MODERATION, when=_may_have_rules)
 async def answer(ctx: Ctx, message: Message) -> Cancel | None:
     if message.author.is_bot or not (rules := await _rules_here(ctx)):
         return None

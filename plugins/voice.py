@@ -79,7 +79,7 @@ class Limits:
         return self.heard.setdefault(minutes, Windows(minutes * 60 // WINDOW_SECONDS, 3600))
 
 
-@plugin.hook("message_received", priority=BEFORE_MODERATION)
+@plugin.hook("message_received", priority=BEFORE_MODERATION, when=lambda ctx: bool(ctx.attachments))
 async def listen(ctx: Ctx, message: Message) -> Message | None:
     """It never cancels, or a broken voice note would carry its caption past moderation."""
     if not (note := _note_in(message)):

@@ -10,7 +10,7 @@ from benchmarks.table import figure, print_table
 from benchmarks.wide.interfaces import (
     COMMANDS,
     IN_A_GROUP,
-    IN_EVERY_CHANNEL,
+    INDEXING,
     REPLY,
     START,
     UNANSWERED,
@@ -21,10 +21,10 @@ from benchmarks.wide.world import World
 
 SMALL = World()
 COLUMNS = ("Discord", "Slack", "Telegram", "Terminal", "CLI", "HTTP", "Python")
-_ON_STORED_DATA = (*(f"/{name}" for name in COMMANDS), "GET /metrics", "townhall backup FILE")
+_ON_STORED_DATA = (*(f"/{name}" for name in COMMANDS), INDEXING, "GET /metrics", "townhall backup FILE")
 PARTS = {
     "words": (10_000, "words in a reply", (REPLY,)),
-    "channels": (10_000, "channels", (IN_EVERY_CHANNEL, REPLY, UNANSWERED, "/status")),
+    "channels": (10_000, "channels", (REPLY, UNANSWERED, "/status")),
     "messages": (1_000_000, "stored messages", (START, REPLY, IN_A_GROUP, UNANSWERED, *_ON_STORED_DATA)),
     "blocked": (5000, "blocked words", (START, REPLY, UNANSWERED, "townhall moderate FILE")),
     "plugins": (20, "plugins", (START, REPLY, UNANSWERED, "/help", "townhall --help")),

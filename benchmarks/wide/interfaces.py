@@ -8,7 +8,7 @@ import os
 import socket
 import statistics
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from subprocess import DEVNULL, PIPE
 from typing import Any
@@ -26,12 +26,13 @@ Act = Callable[[], Awaitable[object]]
 Times = dict[str, float]
 
 START, REPLY, UNANSWERED = "Start", "A reply", "An unanswered message"
-IN_A_GROUP, IN_EVERY_CHANNEL = "A reply in the busy group", "A message in each channel, per message"
+IN_A_GROUP, INDEXING = "A reply in the busy group", "A reply just after the first /search"
 COMMANDS: dict[str, dict[str, Any]] = {
     "help": {},
     "status": {},
     "spend": {},
     "why": {},
+    "new": {},
     "config set": {"key": "persona", "value": "librarian"},
     "remind": {"text": "2h tea"},
     "memory add": {"text": "I grow tomatoes"},
@@ -40,28 +41,21 @@ COMMANDS: dict[str, dict[str, Any]] = {
     "note": {"member": 3, "reason": "helpful"},
     "cases": {"member": 3},
     "mydata export": {},
-    "search": {"text": "printer"},  # last, as it leaves older messages being indexed
+    "search": {"text": "printer"},
 }
 IN_THE_TERMINAL = ("help", "status", "spend", "config set", "remind", "memory add")
-REPEATS, SLOW_REPEATS, CHATTER = 5, 3, 100
+REPEATS, SLOW_REPEATS, AT_ONCE = 5, 3, 100
 TOKEN = "a-token-for-the-benchmark-only"
 
 
-async def timed(act: Act, repeats: int = REPEATS) -> float:
-    """The median."""
-    times = []
-    for _ in range(repeats):
-        started = time.monotonic()
-        await act()
-        times.append(1000 * (time.monotonic() - started))
-        await asyncio.sleep(0.01)
-    return statistics.median(times)
+async def _command(screen: Screen, name: str) -> None:
+    await screen.answer_to(screen.chat.command(GROUP, MODERATOR, name, **COMMANDS[name]))
 
 
 class Interfaces:
     """Only one process can hold the data, so they take turns. Features that are not `wanted` are passed over."""
 
-    def __init__(self, stage: Stage, world: World, config: dict[str, Any], wanted: Collection[str] | None) -> None:
+    def __init__(self, stage: Stage, world: World, config: dict[str, Any], wanted: Collection[str]) -> None:
         self._stage, self._world, self._config, self._wanted = stage, world, config, wanted
         self._numbers = itertools.count(100_000)
         self._env = model_env(stage)
@@ -71,39 +65,44 @@ class Interfaces:
             listen = f"127.0.0.1:{spare.getsockname()[1]}"
         await self._stage.spawn(config=self._config | {"http.listen": listen}, env={"TOWNHALL_HTTP_TOKEN": TOKEN})
         times = {"HTTP": await self._http(listen)}
-        for platform in self._stage.chats:
-            times[platform.capitalize()] = await self._chat(Screen(self._stage, platform))
+        screens = {platform.capitalize(): Screen(self._stage, platform) for platform in self._stage.chats}
+        for platform, screen in screens.items():
+            times[platform] = await self._chat(screen)
+        for platform, screen in screens.items():  # last, as it leaves older messages being indexed
+            searching = {"/search": partial(_command, screen, "search"), INDEXING: partial(screen.ask, GROUP, 2)}
+            times[platform] |= await self._time(searching)
         await self._stage.stop()
         return times | {"Terminal": await self._terminal(), "CLI": await self._cli(), "Python": await self._python()}
 
     async def _time(self, acts: dict[str, Act], repeats: int = REPEATS) -> Times:
-        wanted = (name for name in acts if self._wanted is None or name in self._wanted)
-        return {name: await timed(acts[name], repeats) for name in wanted}
+        wanted = (name for name in acts if name in self._wanted)
+        return {name: statistics.median([await self._once(acts[name]) for _ in range(repeats)]) for name in wanted}
+
+    async def _once(self, act: Act) -> float:
+        """What trails after an answer must not pass for the next one, so the chats fall silent first."""
+        calls = None
+        while calls != (calls := sum(len(chat.calls) for chat in self._stage.chats.values())):
+            await asyncio.sleep(0.03)
+        started = time.monotonic()
+        await act()
+        return 1000 * (time.monotonic() - started)
 
     async def _chat(self, screen: Screen) -> Times:
-        async def chatter(channels: Collection[int]) -> None:
-            """A place's messages are handled in order, so the reply after them shows that they are done."""
-            for channel in channels:
-                await screen.chat.say(channel, 100 + (number := next(self._numbers)) % 500, remark(number))
-            await screen.ask(channel, 2)
-
-        async def command(name: str, options: dict[str, Any]) -> None:
-            await screen.answer_to(screen.chat.command(GROUP, MODERATOR, name, **options))
+        async def chatter(channels: Sequence[int]) -> None:
+            """A place's messages are handled in order, so a reply after them shows that they are done."""
+            for start in range(0, len(channels), AT_ONCE):
+                for channel in channels[start : start + AT_ONCE]:
+                    await screen.chat.say(channel, 100 + (number := next(self._numbers)) % 500, remark(number))
+                await screen.ask(channel, 2)
 
         await screen.ask(50, MODERATOR, dm=True)  # private answers go there
-        times = {}
-        for name, channels in (
-            (IN_EVERY_CHANNEL, range(100, 100 + self._world.channels)),
-            (UNANSWERED, [GROUP] * CHATTER),
-        ):
-            repeats = 1 if name == IN_EVERY_CHANNEL else SLOW_REPEATS
-            for total in (await self._time({name: partial(chatter, channels)}, repeats)).values():
-                times[name] = total / len(channels)
-        return times | await self._time(
+        await chatter(range(100, 100 + self._world.channels))
+        times = await self._time({UNANSWERED: partial(chatter, [GROUP] * AT_ONCE)}, SLOW_REPEATS)
+        return {name: total / AT_ONCE for name, total in times.items()} | await self._time(
             {
                 REPLY: lambda: screen.ask(user := next(self._numbers), user, dm=True),
                 IN_A_GROUP: partial(screen.ask, GROUP, 2),
-                **{f"/{name}": partial(command, name, options) for name, options in COMMANDS.items()},
+                **{f"/{name}": partial(_command, screen, name) for name in COMMANDS if name != "search"},
             }
         )
 

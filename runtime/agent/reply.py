@@ -167,7 +167,7 @@ class Reply:
                             return await self.withdraw()
                     due, since = LATER_BLOCKS, time.monotonic()
                     await asyncio.sleep(pause)
-                await asyncio.sleep(TICK)
+                await asyncio.sleep(TICK / 4 if due is FIRST_BLOCK else TICK)
         except Exception as error:
             self._run.fail(error)
 
@@ -181,7 +181,8 @@ class Reply:
             return ""
         start = len(self._taken) if text.startswith(self._taken) else 0
         rest = text[start:]
-        if len(rest) < due.characters and waited < due.seconds:
+        has_opened = due is FIRST_BLOCK and "\n\n" in self.message_so_far.lstrip()  # with a whole paragraph
+        if len(rest) < due.characters and waited < due.seconds and not has_opened:
             return ""
         length = finished_length(rest, or_words=len(rest) >= due.characters // 2)
         return text[: start + length] if length >= SHORTEST_BLOCK else ""

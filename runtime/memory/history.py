@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 3
 """After this a search answers from the newer messages, while the older ones are still being indexed."""
-IDS_AT_ONCE = 1000
+IDS_AT_ONCE = 100  # other chats wait behind each batch
 SPARE_MATCHES = 200
 """Some of the best may be in private threads."""
 SEARCHED_BY_MEANING = 2000

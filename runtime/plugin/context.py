@@ -87,7 +87,7 @@ class Context(Generic[S]):
 
     @property
     def attachments(self) -> tuple[Attachment, ...]:
-        """The files of the message that the command was typed in."""
+        """The files of the message that was received, or that the command was typed in."""
         return self.origin.attachments
 
     @property

@@ -113,7 +113,7 @@ async def newest(
 ) -> list[Message]:
     """Oldest first."""
     filters = {
-        "space = ?": place.space_key if whole_space else None,
+        "space = ?": place.space_key if whole_space or author else None,  # an author's index needs the space
         "place = ?": None if whole_space else place.key,
         "time > ?": after and after.timestamp(),
         "author = ?": author and author.key,
@@ -131,7 +131,8 @@ async def find_author(db: Database, place: Place, *, member_id: str = "", handle
     """Whoever last spoke in the space with this id, or else with this handle."""
     column, value = ("author", f"{place.platform}:{member_id}") if member_id else ("handle", handle.casefold())
     rows = await db.read(
-        f"SELECT author, name, handle FROM messages WHERE {column} = ? AND space = ? ORDER BY id DESC LIMIT 1",
+        f"SELECT author, name, handle FROM messages WHERE {column} = ? AND space = ? "
+        "ORDER BY time DESC, id DESC LIMIT 1",
         value,
         place.space_key,
     )

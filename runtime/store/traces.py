@@ -32,9 +32,7 @@ async def of_message(db: Database, place: Place, message_id: str) -> Traced | No
 
 
 async def newest(db: Database, place: Place, *, only_runs: bool) -> Traced | None:
-    # The key's range finds the channel by its index; `place` then tells its threads apart.
-    start, end = f"{place.channel_key}/message/", f"{place.channel_key}/message0"
-    return await _first(db, "key >= ? AND key < ? AND place = ? AND ran >= ?", start, end, place.key, int(only_runs))
+    return await _first(db, "place = ? AND ran >= ?", place.key, int(only_runs))
 
 
 async def recent_runs(db: Database, limit: int, space: Place) -> list[Traced]:
