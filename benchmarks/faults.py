@@ -62,9 +62,11 @@ async def spawn(stage, config=None):
     await stage.spawn(config={**CONFIG, "plugin_files": ["counter.py"], **(config or {})}, env=env)
 
 
-async def finish(traffic):
-    with suppress(AssertionError):  # the tally reports what is missing
+async def finish(stage, traffic):
+    try:
         await traffic.caught_up(PATIENCE)
+    except AssertionError as missing:
+        print(stage.log, missing, file=sys.stderr)
     return traffic.tally()
 
 
@@ -94,7 +96,7 @@ async def kill_round(stage, count, seed):
             with suppress(AssertionError):
                 await traffic.caught_up(PATIENCE)
             slowest = max(slowest, time.monotonic() - restarted)
-    return {"slowest_recovery_s": round(slowest, 1), **await finish(traffic)}
+    return {"slowest_recovery_s": round(slowest, 1), **await finish(stage, traffic)}
 
 
 async def kills(count, seed):
@@ -161,7 +163,7 @@ async def soak(stage, count, seed):
                 faults[await inject_fault(stage, chance)] += 1
             stage.model.requests.clear()  # the fake would otherwise keep every conversation many times over
             samples.append(footprint(stage))
-    return {"faults": faults, **trend(samples), **await finish(traffic)}
+    return {"faults": faults, **trend(samples), **await finish(stage, traffic)}
 
 
 async def flood(stage, count, seed):

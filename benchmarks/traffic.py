@@ -71,7 +71,10 @@ class Traffic:
     async def caught_up(self, seconds):
         """Wait for the answers and the actions that are owed so far."""
         backlog = [owed for owed in (*self.waiting, *self._due) if not self.is_answered(owed)]
-        await self._stage.until(lambda: all(map(self.is_answered, backlog)), str(backlog), seconds)
+        with suppress(AssertionError):
+            await self._stage.until(lambda: all(map(self.is_answered, backlog)), seconds=seconds)
+        missing = [owed for owed in backlog if not self.is_answered(owed)]
+        assert not missing, f"waited {seconds:g} s for {missing}"
 
     def tally(self):
         return {platform: self._tally(platform) for platform in self._stage.chats}
