@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from townhall.runtime.chat import Member, Place
@@ -44,4 +45,4 @@ class Memories:
 
     async def expire(self) -> int:
         """Delete the memories whose time is up."""
-        return await self.provider.delete(MemoryFilter(expired_by=self._clock.now()))
+        return await self.provider.delete(MemoryFilter(expired_by=datetime.fromtimestamp(self._clock.steady(), UTC)))

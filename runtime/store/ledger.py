@@ -34,6 +34,15 @@ def settle(entry: int, usage: Usage, usd: float, now: float) -> Statement:
     )
 
 
+def anonymize(member: str, before: float) -> Statement:
+    """The key of a DM, which has no space between its slashes, names the member too."""
+    return sql(
+        "UPDATE ledger SET member = '', space = CASE WHEN space LIKE ? THEN '' ELSE space END "
+        "WHERE member = ? AND time < ?",
+        *("%//%", member, before),
+    )
+
+
 def totals(start: datetime, end: datetime, without: Sequence[int]) -> Statement:
     """Space, member and dollars."""
     left_out = [0, *without]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from townhall.runtime.chat import Member
-from townhall.runtime.store import turns
+from townhall.runtime.store import ledger, turns
 from townhall.runtime.store.database import Database, Statement, sql
 
 
@@ -67,8 +67,7 @@ async def erase(db: Database, member: Member, dms: Sequence[str], now: datetime)
         *turns.erase(member),
         *(sql(f"DELETE FROM {table} WHERE {condition}", *values) for table, (condition, values) in deletions.items()),
         sql("UPDATE settings SET author = '', name = '' WHERE author = ?", key),
-        sql("UPDATE ledger SET member = '' WHERE member = ? AND time < ?", key, month),
-        *(sql("UPDATE ledger SET space = '' WHERE space = ? AND time < ?", dm, month) for dm in dms),
+        ledger.anonymize(key, month),
         sql(
             "INSERT INTO erasures (member, time) VALUES (?, ?) ON CONFLICT (member) DO UPDATE SET time = excluded.time",
             *(key, now.timestamp()),

@@ -9,6 +9,7 @@ import pytest
 from townhall.bot import intake
 from townhall.bot.app import App
 from townhall.runtime import Plugin
+from townhall.runtime.housekeeping import sweep
 from townhall.runtime.store import inbox
 
 
@@ -73,11 +74,17 @@ async def test_a_stale_message_is_logged_and_moderated_but_not_answered(chat):
     assert "anyone there?" in chat.model.last_prompt
 
 
-async def test_a_clock_that_jumps_ahead_makes_nothing_stale(chat, monkeypatch):
+async def test_a_clock_that_jumps_ahead_makes_nothing_stale_and_deletes_nothing(chat, monkeypatch):
     await chat.start()
+    await chat.say(chat.ana, "/memory add I keep bees")
     message, real_time = chat.event(chat.ana, "@bot hello"), time.time
     monkeypatch.setattr(time, "time", lambda: real_time() + 400 * 86400)
     assert await chat.deliver(message) == ["OK."]
+    await sweep(chat.runtime)
+    assert (
+        await chat.runtime.db.read("SELECT count(*) FROM messages UNION ALL SELECT count(*) FROM memories")
+        == [(1,)] * 2
+    )
 
 
 async def test_a_flood_waits_on_disk_in_order_while_other_chats_are_answered(chat, monkeypatch):

@@ -1,5 +1,6 @@
 import json
 import zlib
+from datetime import timedelta
 
 import pytest
 
@@ -138,3 +139,15 @@ async def test_erasing_does_not_reset_a_spending_cap(chat):
     await chat.press(chat.ana, "Erase my data")
     await chat.start(config=config)
     assert await chat.say(chat.ana, "@bot hello") != ["OK."]
+
+
+@pytest.mark.sqlite
+async def test_a_month_after_erasing_not_even_the_id_is_left(chat):
+    await chat.start()
+    await chat.say(member := chat.member("id7391"), "hello", chat.dm(member))
+    await chat.say(member, "/mydata delete")
+    await chat.press(member, "Erase my data")
+    await chat.advance(timedelta(days=32))
+    await sweep(chat.runtime)
+    assert await chat.runtime.db.read("SELECT DISTINCT space, member FROM ledger") == [("", "")]
+    assert b"id7391" not in on_disk(chat.runtime)
