@@ -163,7 +163,8 @@ def clear(session: str) -> list[Statement]:
         sql("DELETE FROM sessions WHERE key = ?", session),
         sql(
             "INSERT INTO sessions (key, read_to, read_id) "
-            "SELECT place, max(time), max(id) FROM messages WHERE place = ? GROUP BY place",
+            "SELECT place, time, (SELECT max(id) FROM messages) FROM messages WHERE place = ? "
+            "ORDER BY time DESC LIMIT 1",
             session,
         ),
     ]

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import random
 from pathlib import Path
 
 import aiohttp
@@ -14,6 +15,7 @@ from tests.loopback import anthropic as loopback
 from tests.loopback.anthropic import FakeAnthropic, Refusal
 from townhall.runtime import Context, RunOptions
 
+SONNET, HAIKU = "anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"
 HOOKS = [
     "message_received", "before_model_resolve", "before_agent_start", "before_prompt_build", "llm_input", "llm_output",
     "before_tool_call", "after_tool_call", "agent_end", "message_sending", "message_sent",
@@ -36,7 +38,7 @@ async def model():
 @pytest.fixture
 def start(chat, model, runtime):
     async def start(*plugins, **config):
-        settings = {"agent.runtime": runtime, "models.chat": "anthropic/claude-sonnet-5-6", **config}
+        settings = {"agent.runtime": runtime, "models.chat": SONNET, **config}
         env = {"ANTHROPIC_API_KEY": model.api_key, "ANTHROPIC_BASE_URL": model.url}
         await chat.start(*plugins, config=settings, env=env)
 
@@ -112,7 +114,7 @@ async def test_events_and_payloads(chat, model, start):
         *("message_started", "partial_reply", "block_reply", "run_ended"),
     ]
     assert events[-1].result == result
-    assert (result.text, result.model, result.error) == ("A vegetable.", "anthropic/claude-sonnet-5-6", None)
+    assert (result.text, result.model, result.error) == ("A vegetable.", SONNET, None)
     assert result.notes == ('🔧 ` lookup {"term": "swede"} `',)
     assert result.usage.output_tokens > result.last_usage.output_tokens > 0
     assert chat.platform.posted == []
@@ -145,17 +147,17 @@ async def test_a_fallback_and_steering_never_run_a_finished_tool_again(chat, mod
         paid.append(ctx.agent.queue_message("and say thanks"))
         return "receipt 7"
 
-    await start(with_tool(pay), **{"models.chat": ["anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"]})
+    await start(with_tool(pay), **{"models.chat": [SONNET, HAIKU]})
     script(model, ("pay", {}), Refusal(529), "Paid, thanks.")
     result = await agent(chat).run("pay")
-    assert (result.text, result.model, paid) == ("Paid, thanks.", "anthropic/claude-haiku-5-5", [True])
+    assert (result.text, result.model, paid) == ("Paid, thanks.", HAIKU, [True])
     assert "receipt 7" in sent(model)
     assert "and say thanks" in sent(model)
 
 
 @pytest.mark.parametrize("fault", ["overloaded", "cut", "garbage"])
 async def test_a_stream_that_breaks_off_is_not_taken_for_the_answer(chat, model, start, fault):
-    await start(**{"models.chat": ["anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"]})
+    await start(**{"models.chat": [SONNET, HAIKU]})
     model.respond = lambda body: "The whole answer."
     model.break_next(fault)
     assert await chat.say(chat.ana, "@bot hello") == ["The whole answer."]
@@ -246,3 +248,32 @@ async def test_a_member_reaches_no_host_file_and_no_token(chat, model, start, tm
     assert all(tool["name"].startswith(prefix) for tool in model.requests[0].body["tools"])
     await chat.runtime.tasks.idle()
     assert not any(Path(environment["CLAUDE_CONFIG_DIR"]).exists() for environment in seen)
+
+
+async def test_aborts_at_any_moment_and_faults_leave_no_lane_or_process_behind(chat, model, start, runtime):
+    dice, ids = random.Random(4), itertools.count()
+
+    def erratic(body):
+        call = {"type": "tool_use", "id": f"toolu_{next(ids)}", "input": {"term": "swede"}}
+        name = next(tool["name"] for tool in body["tools"] if tool["name"].endswith("lookup"))
+        calls = [call | {"name": name}, call | {"name": dice.choice([name, "missing"]), "id": f"toolu_{next(ids)}"}]
+        if (answer := dice.choice(["Fine.", "Fine.", " ", calls[:1], calls[1:], calls, None])) is None:
+            raise Refusal(dice.choice([400, 413]))
+        return answer
+
+    async def converse(session):
+        for _ in range(3):
+            run = agent(chat).submit("swede?", RunOptions(session=session))
+            if not await run.wait(dice.choice([0, 0.02, 0.3, 0.6, 60])):
+                run.abort()
+            assert (await run).error in (None, "aborted", "empty", "bad_request", "overflow", "steps")
+
+    await start(with_tool(lookup))
+    model.respond = erratic
+    await asyncio.gather(converse("a"), converse("b"))
+    model.respond = lambda body: "Back."
+    assert (await agent(chat).run("hello", RunOptions(session="a"))).text == "Back."
+    await chat.runtime.tasks.idle()
+    assert (chat.runtime.agent.runs(), subprocesses()) == ((), [])
+    [(paid,)] = await chat.runtime.db.read("SELECT count(*) FROM ledger WHERE model = ? AND usd > 0", SONNET)
+    assert paid >= sum(request.status == 200 for request in model.requests)
