@@ -77,6 +77,13 @@ async def test_in_enforce_mode_no_trigger_gets_spam_answered(chat, watch, batche
     assert len(watch.deleted) == 2 and chat.model.requests == []
 
 
+async def test_an_edit_goes_to_the_classifiers_like_a_new_message(chat, watch, batches):
+    await watch.start(local_model=True)
+    await watch.post("hello")
+    await chat.edit(chat.messages[0], "now a scam")
+    assert watch.kinds == {"now a scam": "classifier"}
+
+
 async def test_spaces_are_served_in_turn(chat, watch, batches, patient):
     await watch.start(local_model=True)
     queue, busy, quiet = classifier_queue.ClassifierQueue(), watch.ctx(), watch.ctx(chat.channel("a", space="quiet"))

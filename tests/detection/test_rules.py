@@ -5,7 +5,7 @@ import pytest
 
 from townhall.plugins.moderation import links
 from townhall.plugins.moderation.detect import behaviour, spaces
-from townhall.runtime import Attachment, Right
+from townhall.runtime import Attachment, Refused, Right
 from townhall.runtime.chat import CommandCall
 
 
@@ -163,3 +163,35 @@ async def test_a_flood_by_many_is_remembered_only_so_far(chat, watch, monkeypatc
         behaviour.pace(watch.ctx(), chat.event(chat.member(f"m{n // 120 if n < 300 else n}"), "hi"))
     assert watch.ctx().state(behaviour._Trails).posts == 150
     assert [behaviour.pace(watch.ctx(), chat.event(chat.ana, "hi")) for _ in range(10)][-1]
+
+
+async def test_a_word_list_that_the_platform_withholds_adds_no_rule(chat, watch, monkeypatch):
+    async def refuse(attachment, max_bytes):
+        raise Refused("it has expired")
+
+    monkeypatch.setattr(chat.platform, "download", refuse)
+    await watch.start()
+    await chat.say(chat.mod, "", attachments=(chat.file("words.txt", b"turnip"),))
+    assert "it has expired" in (await chat.say(chat.mod, "/rules import words"))[0]
+    assert await chat.say(chat.mod, "/rules list") == ["There are no rules here yet."]
+
+
+async def test_a_clusters_other_workers_are_told_of_each_change_once(chat, watch, monkeypatch):
+    async def announce(topic, *details):
+        told.append(topic)
+
+    await watch.start()
+    await chat.say(chat.mod, "", attachments=(chat.file("spam.txt", b"cheap pills\nfree coins"),))
+    monkeypatch.setattr(chat.runtime.db, "announce", announce)
+    for line in ("/rules add word: turnip", "/rules remove 1", "/rules import spam", "/unlink"):
+        told = []
+        await chat.say(chat.mod, line)
+        assert told.count("state") == 1, line
+
+
+async def test_a_blocked_word_is_caught_in_disguise_and_spares_honest_text(watch):
+    await watch.start(blocked_words=["turnip", "ass"])
+    disguised = ["tur\u200bnip", "turni\u0440"]
+    for text in (*disguised, "I need assistance", "Привет, как дела?", "今日はいい天気です"):
+        await watch.post(text)
+    assert watch.deleted == disguised

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from townhall.plugins.moderation import cases
+from townhall.plugins.moderation import cases, plugin
 from townhall.runtime import Ban, Delete, Kick, Lock, Member, Mute, Refused, Right, Slowmode, Unban, Unlock, Unmute
 
 ACTING = [
@@ -20,6 +20,8 @@ ACTING = [
 ]
 OTHERS = ["/warn @ana", "/unwarn @ana", "/note @ana x", "/cases @ana", "/case 1", "/reason 1 x", "/queue", "/edits"]
 OTHERS += ["/setup", "/modlog", "/link", "/unlink"]
+OTHERS += ["/rules add word: x", "/rules remove 1", "/rules list", "/rules test word: x", "/rules import words"]
+FOR_MEMBERS = ["/report", "/appeal", "/verify"]
 
 
 @pytest.mark.parametrize(("line", "action", "right"), ACTING)
@@ -53,6 +55,31 @@ async def test_members_cannot_use_the_other_commands(chat, town):
         [answer] = await chat.say(chat.bo, line)
         assert answer.startswith("Only "), line
     assert len(await cases.warnings(town.ctx(), chat.ana)) == 1
+
+
+def test_no_command_is_missing_from_these_lists():
+    listed = [*(line for line, *_ in ACTING), *OTHERS, *FOR_MEMBERS]
+    assert [c.name for c in plugin.commands if not any(f"{line} ".startswith(f"/{c.name} ") for line in listed)] == []
+
+
+async def test_the_record_is_kept_while_the_platform_refuses_every_card_and_notice(chat, town):
+    await chat.start()
+    chat.platform.refusals["dm"] = Refused("their DMs are closed")
+    await chat.say(chat.ana, "hello")
+    for asker, line, expected in [
+        (chat.mod, "/warn @ana rude", "couldn't deliver the notice"),
+        (chat.mod, "/note @ana watch", "Noted, as case 2"),
+        (chat.mod, "/reason 1 very rude", "new reason"),
+        (chat.ana, "/appeal it was a joke", "with the moderators"),
+        (chat.bo, "/report @ana", "in the moderators' queue"),
+        (chat.mod, "/queue", "Appeals waiting: 1. Reviews waiting: 1."),
+        (chat.mod, "/unwarn @ana", "Warnings left: 0"),
+        (chat.mod, "/case 1", "Undone by mod. Appealed."),
+        (chat.mod, "/cases @ana", "very rude"),
+    ]:
+        assert expected in (await chat.say(asker, line))[-1], line
+    await chat.say(chat.mod, "/setup")
+    assert "I can't write there" in (await chat.press(chat.mod, "My DMs"))[-1]
 
 
 async def test_nobody_acts_on_an_equal_a_superior_the_owner_or_themselves(chat, town):

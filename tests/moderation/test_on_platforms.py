@@ -55,6 +55,17 @@ async def test_a_refusal_is_not_reported_as_done(stage, kind):
     assert len(stage.calls(kind)) == 1
 
 
+@pytest.mark.platforms("discord", "telegram")
+async def test_a_timed_ban_that_runs_out_during_a_restart_is_lifted_once(stage):
+    await stage.start()
+    await stage.command(1, MODERATOR, "ban", member=5, duration="1h")
+    for _ in range(2):
+        await stage.start()
+        stage.runtime.clock.offset = 2 * 3600
+        await stage.after(stage.runtime.scheduler.start_due())
+    assert [(call.kind, call.user) for call in stage.calls("ban", "unban")] == [("ban", 5), ("unban", 5)]
+
+
 @pytest.mark.platforms("slack")
 async def test_slack_says_what_it_cannot_do_and_passes_findings_on(stage):
     await stage.start(config={"plugins.moderation.blocked_words": ["turnip"]})
@@ -66,8 +77,8 @@ async def test_slack_says_what_it_cannot_do_and_passes_findings_on(stage):
 
 @pytest.mark.platforms("discord", "telegram")
 async def test_a_banned_member_is_told_appeals_and_is_let_back(stage):
-    await stage.start()
-    await stage.ask(9, MODERATOR, dm=True), await stage.ask(8, 5, dm=True), await stage.say(1, 5, "hello all")
+    await stage.start(config={"access.dms": None})
+    await stage.say(1, 5, "hello all"), await stage.ask(9, MODERATOR, dm=True), await stage.ask(8, 5, dm=True)
     await stage.command(1, MODERATOR, "ban", member=5, reason="a mistake")
     notice, ban = [call for call in stage.calls("send", "ban") if call.kind == "ban" or "being banned" in call.text]
     assert (notice.channel, ban.user) == (8, 5)

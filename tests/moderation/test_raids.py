@@ -98,6 +98,9 @@ async def test_the_gate_holds_a_newcomer_until_they_press(chat, town):
     await chat.join(chat.ana), await chat.join(chat.mod), await chat.advance(timedelta())
     assert town.done() == [Mute(chat.ana, reason="Join gate")]
     assert await chat.press(chat.bo, "Let me in") == ["You are not waiting at a join gate."]
+    chat.platform.refusals["mute"] = Refused("no permission")
+    assert await chat.say(chat.ana, "/verify", chat.dm(chat.ana)) == ["That didn't work: no permission"]
+    chat.platform.refusals.clear()
     await chat.press(chat.ana, "Let me in")
     await chat.join(chat.ana), await chat.advance(timedelta())
     assert [type(action) for action in town.done()] == [Mute, Unmute]
