@@ -41,11 +41,12 @@ class Recipe:
     meaning_freedom: float
     ordinary_share: float
     ok_share: float
+    signs_freedom: float = 0
     corrects_classifier: bool = False
 
 
 RECIPES = {
-    "spam": Recipe("spam", 6, 2, ordinary_share=0.003, ok_share=0.04),
+    "spam": Recipe("spam", 3, 1, ordinary_share=0.003, ok_share=0.04, signs_freedom=0.5),
     "glance": Recipe("abuse", 1, 3, ordinary_share=0.2, ok_share=1),
     "abuse": Recipe("abuse", 5, 2, ordinary_share=0.005, ok_share=0.08, corrects_classifier=True),
 }
@@ -61,7 +62,9 @@ class Table:
         meanings = cached(cache / "meanings", texts, BertEmbedder(folder_of(EMBEDDER)).embed)
         scores = cached(cache / "scores", classified, BertClassifier(folder_of(CLASSIFIER)).classify)
         self.toxicity = np.array([features.toxicity(scores[text]) if text in scores else 0 for text in texts])
-        self.meaning = np.array([[*meanings[text], 1] for text in texts])
+        signs = [features.signs(row.text) for row in rows]
+        self.dense = np.array([[*meanings[text], *own, 1] for text, own in zip(texts, signs, strict=True)])
+        self.widths = [features.BUCKETS, len(meanings[texts[0]]), len(signs[0]), 1]
         buckets = [features.wording(row.text) for row in rows]
         values = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in buckets])
         layout = (values, np.concatenate(buckets), np.cumsum([0, *map(len, buckets)]))
@@ -70,21 +73,19 @@ class Table:
         self.importance = np.array([(1000 / sizes[row.source, row.label]) ** 0.5 for row in rows])
 
     def score(self, recipe: Recipe, weights: np.ndarray) -> np.ndarray:
-        own = self.wording @ weights[: features.BUCKETS] + self.meaning @ weights[features.BUCKETS :]
+        own = self.wording @ weights[: features.BUCKETS] + self.dense @ weights[features.BUCKETS :]
         return own + self.toxicity * recipe.corrects_classifier
 
     def fit(self, recipe: Recipe, used: np.ndarray) -> np.ndarray:
         """Logistic regression. As a correction it learns only where the classifier errs, which carries over better."""
         is_positive = self.labels == recipe.label
         importance = self.importance * (used & ((self.sources != PADDED) | (recipe is RECIPES["glance"])))
-        freedom = np.repeat(
-            [recipe.wording_freedom, recipe.meaning_freedom, 3], [features.BUCKETS, self.meaning.shape[1] - 1, 1]
-        )
+        freedom = np.repeat([recipe.wording_freedom, recipe.meaning_freedom, recipe.signs_freedom, 3], self.widths)
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             scores = self.score(recipe, scaled * freedom)
             errors = importance * (special.expit(scores) - is_positive)
-            slope = np.concatenate([errors @ self.wording, errors @ self.meaning]) * freedom
+            slope = np.concatenate([errors @ self.wording, errors @ self.dense]) * freedom
             return importance @ (np.logaddexp(0, scores) - is_positive * scores) + scaled @ scaled / 2, slope + scaled
 
         best = optimize.minimize(loss, np.zeros(len(freedom)), jac=True, method="L-BFGS-B", options={"maxiter": 60})

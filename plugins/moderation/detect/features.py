@@ -20,6 +20,19 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _HANDLE = re.compile(r"@\w+")
 _ADDRESS = re.compile(r"https?://\S+")
 _OTHER_SCRIPTS = re.compile("[\u0370-\u1dff\u2e80-\U0010ffff]+")
+_SIGNS = [
+    re.compile(pattern)
+    for pattern in (
+        r"https?://|www\.|\w\.(?:com|net|org|me|ly|ru|uk)\b",
+        r"[$£€₽¥]|\b(?:usdt?|btc|eur|руб)",
+        r"\d[\d -]{5,20}\d",
+        r"\d{3}",
+        r"!",
+        "[\U0001f300-\U0001faff\u2600-\u27bf]",
+        r"\b[A-ZА-Я]{3,}\b",
+        r"[%+]",
+    )
+]
 _TOXICITY = {"toxic": 0.5, "insult": 0.25, "identity_hate": 0.25}
 
 
@@ -38,6 +51,12 @@ def wording(text: str) -> NDArray[np.intp]:
         hashes = (hashes[: max(0, len(characters) - length)] + characters[length:]) * _SPREAD
         runs.append(hashes >> np.uint64(48))
     return np.unique(np.concatenate(runs)).astype(np.intp)
+
+
+def signs(text: str) -> list[float]:
+    """Marks of an advertisement that hold in any language: links, money, numbers, noise, disguises and length."""
+    counts = [*(len(sign.findall(text)) for sign in _SIGNS), sum(map(is_mixed, TOKEN.findall(fold(text))))]
+    return [*(math.log1p(min(count, 4)) for count in counts), math.log(min(max(len(text), 20), 160) / 60)]
 
 
 def toxicity(scores: Mapping[str, float]) -> float:

@@ -23,18 +23,19 @@ EMBEDDER = "local/sentence-transformers/all-MiniLM-L6-v2"
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """A linear model. Its weights are for the buckets of the wording, then the embedding, then the bias."""
+    """A linear model. Its weights are for the buckets of the wording, then the embedding, the signs and the bias."""
 
     weights: NDArray[np.float32]
 
-    def __call__(self, buckets: NDArray[np.intp], embedding: Sequence[float]) -> float:
+    def __call__(self, buckets: NDArray[np.intp], dense: Sequence[float]) -> float:
         of_wording = self.weights[buckets].sum() / math.sqrt(len(buckets))
-        return float(of_wording + self.weights[features.BUCKETS : -1] @ np.asarray(embedding) + self.weights[-1])
+        return float(of_wording + self.weights[features.BUCKETS : -1] @ np.asarray(dense) + self.weights[-1])
 
 
 async def score(model: ModelClient, texts: Sequence[str]) -> list[Scores]:
     heads, readable = _heads(), [features.for_models(text) for text in texts]
-    inputs = list(zip(map(features.wording, texts), await model.embed(readable, model=EMBEDDER), strict=True))
+    embedded = zip(texts, await model.embed(readable, model=EMBEDDER), strict=True)
+    inputs = [(features.wording(text), [*embedding, *features.signs(text)]) for text, embedding in embedded]
     scores = [Scores(heads["spam"](*each)) for each in inputs]
     suspects = [number for number, each in enumerate(inputs) if readable[number] and heads["glance"](*each) > 0]
     for number, labels in zip(suspects, await model.classify([readable[n] for n in suspects]), strict=True):
