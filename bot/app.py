@@ -22,7 +22,7 @@ from townhall.runtime.store.database import Database
 
 log = logging.getLogger(__name__)
 
-LONGEST_BACK_OFF = 300
+LONGEST_BACK_OFF = 30
 STEADY_SECONDS = 60
 
 

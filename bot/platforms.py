@@ -5,24 +5,58 @@ from __future__ import annotations
 from townhall.runtime.adapter import Adapter
 from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
+from townhall.runtime.receiving import WEBHOOK_PATH
 from townhall.runtime.secrets import Secrets
 
 
 def configured_adapters(config: Config, secrets: Secrets) -> list[Adapter]:
-    adapters: list[Adapter] = []
-    if token := secrets.get("DISCORD_BOT_TOKEN"):
-        from townhall.adapters.discord.adapter import DiscordAdapter
+    return [adapter for make in (_discord, _slack, _telegram) if (adapter := make(config, secrets))]
 
-        adapters.append(DiscordAdapter(token, config.discord.api_url, config.discord.gateway_url))
-    token, app_token = secrets.get("SLACK_BOT_TOKEN"), secrets.get("SLACK_APP_TOKEN")
-    if bool(token) != bool(app_token):
-        raise SetupError("Slack needs both SLACK_BOT_TOKEN (xoxb-…) and SLACK_APP_TOKEN (xapp-…).")
-    if token:
-        from townhall.adapters.slack.adapter import SlackAdapter
 
-        adapters.append(SlackAdapter(token, app_token, config.slack.api_url, secrets.get("SLACK_ADMIN_TOKEN")))
-    if token := secrets.get("TELEGRAM_BOT_TOKEN"):
-        from townhall.adapters.telegram.adapter import TelegramAdapter
+def _discord(config: Config, secrets: Secrets) -> Adapter | None:
+    token, settings = secrets.get("DISCORD_BOT_TOKEN"), config.discord
+    if not token:
+        return None
+    if settings.shards > 1:
+        from townhall.adapters.discord.shards import ShardedDiscord
 
-        adapters.append(TelegramAdapter(token, config.telegram.api_url))
-    return adapters
+        return ShardedDiscord(token, settings.api_url, settings.gateway_url, settings.shards, settings.receivers)
+    from townhall.adapters.discord.adapter import DiscordAdapter
+
+    return DiscordAdapter(token, settings.api_url, settings.gateway_url)
+
+
+def _slack(config: Config, secrets: Secrets) -> Adapter | None:
+    name, hint = (
+        ("SLACK_SIGNING_SECRET", "for slack.webhook") if config.slack.webhook else ("SLACK_APP_TOKEN", "xapp-…")
+    )
+    token, second, admin = map(secrets.get, ("SLACK_BOT_TOKEN", name, "SLACK_ADMIN_TOKEN"))
+    if bool(token) != bool(second):
+        raise SetupError(f"Slack needs both SLACK_BOT_TOKEN (xoxb-…) and {name} ({hint}).")
+    if not token:
+        return None
+    if config.slack.webhook:
+        from townhall.adapters.slack.webhook import SlackWebhook
+
+        return SlackWebhook(token, second, config.slack.api_url, admin, _webhook(config, "slack"))
+    from townhall.adapters.slack.adapter import SlackAdapter
+
+    return SlackAdapter(token, second, config.slack.api_url, admin)
+
+
+def _telegram(config: Config, secrets: Secrets) -> Adapter | None:
+    if not (token := secrets.get("TELEGRAM_BOT_TOKEN")):
+        return None
+    if config.telegram.webhook:
+        from townhall.adapters.telegram.webhook import TelegramWebhook
+
+        return TelegramWebhook(token, config.telegram.api_url, _webhook(config, "telegram"))
+    from townhall.adapters.telegram.adapter import TelegramAdapter
+
+    return TelegramAdapter(token, config.telegram.api_url)
+
+
+def _webhook(config: Config, platform: str) -> str:
+    if not (config.http.listen and config.http.public_url):
+        raise SetupError(f"{config.source}: {platform}.webhook needs both `listen` and `public_url` under [http].")
+    return config.http.public_url + WEBHOOK_PATH.format(platform=platform)

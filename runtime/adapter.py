@@ -130,7 +130,7 @@ class Host(Protocol):
 class Adapter(ABC):
     platform: str
     abilities: frozenset[Ability] = frozenset()
-    rates: ClassVar[tuple[Rate, ...]] = ()
+    rates: tuple[Rate, ...] = ()
     typing_seconds: ClassVar[float | None] = None
     """How long a typing sign lasts, where there is one."""
     deletes_within: ClassVar[timedelta | None] = None

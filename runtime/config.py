@@ -74,15 +74,25 @@ class Http(Section):
 
 class TelegramConfig(Section):
     api_url: Url = Field("https://api.telegram.org", description="The part before /bot<token>.")
+    webhook: bool = Field(False, description="Have updates posted to http.public_url, and do not poll.")
 
 
 class SlackConfig(Section):
     api_url: Url = Field("https://slack.com/api", description="The Web API's address.")
+    webhook: bool = Field(False, description="Have events posted to http.public_url, and open no socket.")
 
 
 class DiscordConfig(Section):
     api_url: Url = Field("https://discord.com/api/v10", description="The REST API's address.")
     gateway_url: Url = Field("wss://gateway.discord.gg", description="The gateway's address.")
+    shards: int = Field(1, ge=1, description="Gateway connections in all. Discord advises one for each 1,000 servers.")
+    receivers: int = Field(1, ge=1, description="How many `run` processes of a cluster share the shards out.")
+
+    @model_validator(mode="after")
+    def _each_receiver_has_a_shard(self) -> DiscordConfig:
+        if self.receivers > self.shards:
+            raise ValueError("`receivers` cannot be more than `shards`")
+        return self
 
 
 class Config(Section):

@@ -46,14 +46,14 @@ from townhall.runtime.tasks import Tasks
 log = logging.getLogger(__name__)
 
 _FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
-_AUTHENTICATION_FAILED = 4004
+_AUTHENTICATION_FAILED, _SHARDING_REQUIRED = 4004, 4011
 _MODERATION: set[Ability] = {"delete", "mute", "kick", "ban", "slowmode", "lock"}
 
 
 class DiscordAdapter(Adapter):
     platform = PLATFORM
     abilities = frozenset({"ambient", "edit", "ephemeral", "history", "files", "safe_resend", *_MODERATION})
-    rates = (Rate(5, 5, "chat"), Rate(45, 1, "bot"))
+    rates: tuple[Rate, ...] = (Rate(5, 5, "chat"), Rate(45, 1, "bot"))
     typing_seconds = 10
 
     def __init__(self, token: str, api_url: str, gateway_url: str) -> None:
@@ -90,6 +90,10 @@ class DiscordAdapter(Adapter):
         except discord.ConnectionClosed as closed:
             if closed.code == _AUTHENTICATION_FAILED:
                 raise SetupError(str(diagnosis.BAD_TOKEN)) from None
+            if closed.code == _SHARDING_REQUIRED:
+                raise SetupError(
+                    "The bot is in too many servers. Raise discord.shards to one for each 1,000."
+                ) from None
             raise RetryLater(f"the gateway closed with {closed.code}") from None
         finally:
             await self._tasks.cancel()
@@ -110,9 +114,12 @@ class DiscordAdapter(Adapter):
             assert client.application_id
             return diagnosis.invite_link(client.application_id)
 
+    def _new_client(self, intents: discord.Intents) -> Client:
+        return Client(intents)
+
     async def _log_in(self, intents: discord.Intents) -> Client:
         """Asking for an intent that is off would close the gateway, and only a login tells which are on."""
-        client = Client(intents)
+        client = self._new_client(intents)
         try:
             with translated():
                 await client.login(self._token)

@@ -40,13 +40,14 @@ class Client(discord.Client):
     cursor: Cursor
     report: Callable[[str | None], None]
 
-    def __init__(self, intents: discord.Intents) -> None:
+    def __init__(self, intents: discord.Intents, **options: Any) -> None:
         super().__init__(
             intents=intents,
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
             member_cache_flags=discord.MemberCacheFlags.none(),
             chunk_guilds_at_startup=False,
+            **options,
         )
         requests.guard(self.http)
         self.interactions: dict[str, asyncio.Task[Deferred | None]] = {}

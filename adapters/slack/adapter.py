@@ -45,6 +45,7 @@ class SlackAdapter(Adapter):
     abilities = frozenset({"edit", "ephemeral", "history", "files", "safe_resend"})
     rates = (Rate(1, 1, "chat"), Rate(50, 60, "bot", only_edits=True))
     command_prefix = "/townhall "
+    webhook = ""
 
     _reader: Reader
 
@@ -65,14 +66,11 @@ class SlackAdapter(Adapter):
 
     async def run(self, host: Host) -> None:
         await self.attach(host)
-        socket = await _authenticate(self._app, "apps_connections_open", app_token=self._app.token)
         await self.cursor.load(host.state(PLATFORM))
-        self._connection = Connection(self._app, host, self._reader, self.cursor, self._on_hello)
         self._tasks.serve(self.cursor.close_gaps(partial(self._read_back, host)))
         self._tasks.serve(self.cursor.keep_saving())
         try:
-            await self._connection.open(socket["url"])
-            await self._watch(self._connection)
+            await self._listen(host)
         finally:
             await self._disconnect()
 
@@ -86,7 +84,15 @@ class SlackAdapter(Adapter):
         return [problem async for problem in diagnosis.problems(self._api, self._app, self._admin, place)]
 
     async def invite_link(self) -> str:
-        return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(json.dumps(diagnosis.manifest()))}"
+        return (
+            f"https://api.slack.com/apps?new_app=1&manifest_json={quote(json.dumps(diagnosis.manifest(self.webhook)))}"
+        )
+
+    async def _listen(self, host: Host) -> None:
+        socket = await _authenticate(self._app, "apps_connections_open", app_token=self._app.token)
+        self._connection = Connection(self._app, host, self._reader, self.cursor, self._on_hello)
+        await self._connection.open(socket["url"])
+        await self._watch(self._connection)
 
     def _on_hello(self) -> None:
         self.problem = None

@@ -21,8 +21,14 @@ _WHERE_TO_FIND = {
 _ADMIN_SCOPES = ("chat:write", "channels:write", "groups:write")
 
 
-def manifest() -> Any:
-    return json.loads((files("townhall.adapters.slack") / "manifest.json").read_text(encoding="utf-8"))
+def manifest(webhook: str = "") -> Any:
+    app = json.loads((files("townhall.adapters.slack") / "manifest.json").read_text(encoding="utf-8"))
+    if webhook:
+        settings = app["settings"]
+        settings["socket_mode_enabled"] = False
+        settings["event_subscriptions"]["request_url"] = settings["interactivity"]["request_url"] = webhook
+        app["features"]["slash_commands"][0]["url"] = webhook
+    return app
 
 
 def bad_token(api: Api) -> Problem:
@@ -32,7 +38,8 @@ def bad_token(api: Api) -> Problem:
 
 async def problems(bot: Api, app: Api, admin: Api | None, place: Place | None) -> AsyncIterator[Problem]:
     try:
-        await app.call("apps_connections_open", app_token=app.token)
+        if app.token:  # HTTP events need none
+            await app.call("apps_connections_open", app_token=app.token)
     except (BadToken, Denied):
         yield bad_token(app)
     try:

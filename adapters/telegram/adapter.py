@@ -47,12 +47,14 @@ class TelegramAdapter(Adapter):
     rates = (Rate(1, 1, "chat"), Rate(20, 60, "group"), Rate(30, 1, "bot"))
     typing_seconds = 5
     deletes_within = timedelta(hours=48)
+    webhook = ""
 
     def __init__(self, token: str, api_url: str) -> None:
         super().__init__()
         self._chats = Chats()
         self._api = Api(token, api_url, self._chats)
         self._sender = Sender(self._api)
+        self._has_published = False
 
     async def attach(self, host: Host) -> None:
         self._state = host.state(PLATFORM)
@@ -64,8 +66,9 @@ class TelegramAdapter(Adapter):
             me = await self._api.call("getMe")
             if not self.ready.is_set():
                 await self.attach(host)
+            if not self._has_published:
                 await self._publish(host.commands)
-            await self._poll(host, Reader(self._chats, me["id"], me["username"]))
+            await self._listen(host, Reader(self._chats, me["id"], me["username"]))
         except BadToken:
             raise SetupError(str(diagnosis.BAD_TOKEN)) from None
         except Conflict as conflict:
@@ -76,7 +79,8 @@ class TelegramAdapter(Adapter):
         await self._api.transport.shutdown()
 
     async def diagnose(self, place: Place | None = None) -> list[Problem]:
-        return [problem async for problem in diagnosis.problems(self._api, place, is_polling=self.ready.is_set())]
+        found = diagnosis.problems(self._api, place, self.webhook, is_polling=self.ready.is_set())
+        return [problem async for problem in found]
 
     async def invite_link(self) -> str:
         me = await self._api.call("getMe")
@@ -85,10 +89,11 @@ class TelegramAdapter(Adapter):
     async def _publish(self, commands: Sequence[Command]) -> None:
         try:
             await self._api.call("setMyCommands", commands=_menu(commands))
+            self._has_published = True
         except PlatformError as error:
             log.warning("Telegram's menu of commands may be out of date: %s", error)
 
-    async def _poll(self, host: Host, reader: Reader) -> None:
+    async def _listen(self, host: Host, reader: Reader) -> None:
         """A poll that outlasts its time raises, and its connection is dropped."""
         offset = None
         while True:
@@ -99,11 +104,14 @@ class TelegramAdapter(Adapter):
                 allowed_updates=UPDATE_KINDS,
                 read_timeout=POLL_SECONDS + GRACE_SECONDS,
             )
-            await host.accept(*[event for update in updates if (event := await self._read(reader, update))])
+            await self._take(host, reader, updates)
             self.problem = None
-            await asyncio.gather(*(self._stop_spinner(u["callback_query"]) for u in updates if "callback_query" in u))
             # An empty answer has confirmed everything, and after an idle week the ids start anew.
             offset = updates[-1]["update_id"] + 1 if updates else None
+
+    async def _take(self, host: Host, reader: Reader, updates: list[Json]) -> None:
+        await host.accept(*[event for update in updates if (event := await self._read(reader, update))])
+        await asyncio.gather(*(self._stop_spinner(u["callback_query"]) for u in updates if "callback_query" in u))
 
     async def _read(self, reader: Reader, update: Json) -> Event | None:
         raw = update.get("message", {})

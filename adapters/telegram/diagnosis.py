@@ -29,15 +29,18 @@ PRIVACY_MODE = Problem(
 _NEEDED = {"can_delete_messages": "Delete messages", "can_restrict_members": "Ban users"}
 
 
-async def problems(api: Api, place: Place | None, *, is_polling: bool) -> AsyncIterator[Problem]:
+async def problems(api: Api, place: Place | None, webhook: str, *, is_polling: bool) -> AsyncIterator[Problem]:
     try:
         me = await api.call("getMe")
     except BadToken:
         yield BAD_TOKEN
         return
-    if (await api.call("getWebhookInfo"))["url"]:
+    hook = await api.call("getWebhookInfo")
+    if hook["url"] not in ("", webhook):
         yield WEBHOOK
-    elif not is_polling and await _has_a_poller(api):
+    elif hook.get("pending_update_count") and (error := hook.get("last_error_message")):
+        yield Problem(f"Telegram cannot reach {webhook}: {error}.", "Have http.public_url lead to http.listen.")
+    elif not (is_polling or hook["url"]) and await _has_a_poller(api):
         yield SECOND_POLLER
     if not me.get("can_join_groups"):
         yield Problem("The bot cannot be added to groups.", "Send /setjoingroups to @BotFather and choose Enable.")

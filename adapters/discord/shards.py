@@ -1,0 +1,117 @@
+"""Discord over several gateway connections, which it demands from 2,500 servers on."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+import discord
+
+from townhall.adapters.discord.adapter import DiscordAdapter
+from townhall.adapters.discord.client import Client
+from townhall.adapters.discord.errors import translated
+from townhall.adapters.discord.events import PLATFORM
+from townhall.adapters.discord.sending import Deferred
+from townhall.runtime.adapter import Host, RetryLater
+from townhall.runtime.chat import Place
+from townhall.runtime.receiving import Divided
+
+IDENTIFY_SECONDS = 5
+SPARE_IDENTIFIES = 50
+
+
+class ShardedDiscord(DiscordAdapter, Divided):
+    """It makes requests as a worker does, and hears events through a `Shard` for each connection."""
+
+    def __init__(self, token: str, api_url: str, gateway_url: str, count: int, shares: int) -> None:
+        self._shards: list[Shard] = []
+        super().__init__(token, api_url, gateway_url)
+        self._gateway_url, self._count, self.shares = gateway_url, count, shares
+
+    @property
+    def problem(self) -> str | None:
+        down = (f"shard {shard.number}: {shard.problem}" for shard in self._shards if shard.problem)
+        return self._problem or next(down, None)
+
+    @problem.setter
+    def problem(self, problem: str | None) -> None:
+        self._problem = problem
+
+    def share_of(self, place: Place) -> int:
+        """DMs come by shard 0."""
+        return self._share_with((int(place.space or 0) >> 22) % self._count)
+
+    async def run(self, host: Host) -> None:
+        await self.attach(host)
+        if self.share is not None:  # Discord counts the sends of all processes together
+            self.rates = tuple(
+                replace(rate, seconds=rate.seconds * self.shares) if rate.scope == "bot" else rate
+                for rate in DiscordAdapter.rates
+            )
+        at_once = (await _session_limit(self._client))["max_concurrency"]
+        ours = [number for number in range(self._count) if self.share in (None, self._share_with(number))]
+        self._shards = [
+            Shard(self._token, self._api_url, self._gateway_url, number, self._count, self._client.interactions)
+            for number in ours
+        ]
+        self.problem = None
+        try:
+            await asyncio.gather(
+                *(
+                    self._tasks.serve(shard.run_after(IDENTIFY_SECONDS * (turn // at_once), host))
+                    for turn, shard in enumerate(self._shards)
+                )
+            )
+        finally:
+            await self._tasks.cancel()
+
+    async def _disconnect(self) -> None:
+        await super()._disconnect()
+        for shard in self._shards:
+            await shard.close()
+
+    def _share_with(self, shard: int) -> int:
+        """Neighbours go together, since they are the ones that Discord lets identify at once."""
+        return shard * self.shares // self._count
+
+
+class Shard(DiscordAdapter):
+    """Each has a cursor of its own, as one may be down while the others hear on."""
+
+    def __init__(
+        self, token: str, api_url: str, gateway_url: str, number: int, count: int, interactions: dict[str, Deferred]
+    ) -> None:
+        super().__init__(token, api_url, gateway_url)
+        self.number, self._count, self._interactions = number, count, interactions
+
+    async def run_after(self, seconds: float, host: Host) -> None:
+        if self.number:
+            await self.cursor.load(host.state(f"{PLATFORM}.{self.number}"))
+        await asyncio.sleep(seconds)
+        await self.run(host)
+
+    def _new_client(self, intents: discord.Intents) -> Client:
+        client = ShardClient(intents, shard_id=self.number, shard_count=self._count)
+        client.interactions = self._interactions
+        return client
+
+    async def _publish(self, client: Client) -> None:
+        if self.number == 0:
+            await super()._publish(client)
+
+
+class ShardClient(Client):
+    async def recent_dms(self) -> list[discord.PartialMessageable]:
+        return [] if self.shard_id else await super().recent_dms()
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        """Only Discord's own count covers every shard of every process."""
+        if (await _session_limit(self))["remaining"] <= SPARE_IDENTIFIES:
+            raise RetryLater("the day's connections to Discord are nearly used up, and more would cost the token")
+        await discord.Client.before_identify_hook(self, shard_id, initial=initial)
+
+
+async def _session_limit(client: Client) -> dict[str, int]:
+    with translated():
+        gateway = await client.http.request(discord.http.Route("GET", "/gateway/bot"))
+    return dict(gateway["session_start_limit"])

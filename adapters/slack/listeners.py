@@ -1,0 +1,58 @@
+"""Bolt's app, for the socket and for HTTP. It acknowledges an event only once that has been committed."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from weakref import WeakValueDictionary
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+
+from townhall.adapters.cursor import Cursor
+from townhall.adapters.slack.api import Api, Json
+from townhall.adapters.slack.events import Reader
+from townhall.runtime.adapter import Host
+from townhall.runtime.chat import Event
+
+_ANYTHING = re.compile(".*")
+_bolt_log = logging.getLogger("slack_bolt")
+# Bolt warns, as an app is made, that it has seen tokens which it will not use.
+_bolt_log.addFilter(lambda record: record.funcName != "__init__")
+
+
+def bolt_app(api: Api, host: Host, reader: Reader, cursor: Cursor) -> AsyncApp:
+    """The caller makes sure that what it is given comes from Slack."""
+    turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def listener(read: Callable[[Json], Awaitable[Event | None]]) -> Callable[..., Awaitable[None]]:
+        async def listen(ack: AsyncAck, body: Json) -> None:
+            raw = body.get("event", {})
+            with cursor.hearing(float(raw["ts"])) if "ts" in raw else nullcontext():
+                # Envelopes run side by side: without turns, a message that needs a look-up would be overtaken.
+                async with turns.setdefault(str(raw.get("channel")), asyncio.Lock()) if raw else nullcontext():
+                    event = await read(body)
+                if event:
+                    await host.accept(event)
+            await ack()
+
+        return listen
+
+    async def authorize() -> AuthorizeResult:  # Bolt's own check would drop an event whenever auth.test fails
+        return AuthorizeResult(enterprise_id=None, team_id=reader.team)
+
+    app = AsyncApp(
+        client=api.client,
+        authorize=authorize,
+        process_before_response=True,  # or Bolt would acknowledge an event before its listener has run
+        ignoring_self_events_enabled=False,
+        request_verification_enabled=False,
+        logger=_bolt_log,
+    )
+    app.event(_ANYTHING)(listener(reader.event))
+    app.command(_ANYTHING)(listener(reader.command))
+    app.action(_ANYTHING)(listener(reader.press))
+    return app
