@@ -27,7 +27,7 @@ from townhall.runtime.store.choice import URL
 
 PATIENCE = 120
 RUNS_EACH, CHATS = 8, 72
-LEADS, STARTS_OVER = "now receives and sends", "Starting over"
+LEADS, STARTS_OVER = "now leads on", "Starting over"
 
 
 class Process:

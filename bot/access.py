@@ -31,9 +31,9 @@ class Access:
         self._members, self._strangers = Windows(1, MEMBERSHIP_SECONDS), Windows(1, MEMBERSHIP_SECONDS / 10)
         self.claim_code: str | None = None
 
-    def offer_ownership(self) -> None:
+    def offer_ownership(self, claim_code: str = "") -> None:
         if not self._runtime.authority.owners:
-            self.claim_code = secrets.token_hex(8)
+            self.claim_code = claim_code or secrets.token_hex(8)
             log.warning("This bot has no owner. To become it, send the bot this code in a DM: %s", self.claim_code)
 
     async def admits(self, event: Event) -> bool:

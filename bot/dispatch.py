@@ -19,7 +19,7 @@ from townhall.runtime.store import inbox, messages, traces, turns
 from townhall.runtime.store.database import Statement
 from townhall.runtime.store.inbox import Received
 from townhall.runtime.traces import Outcome
-from townhall.runtime.windows import Windows
+from townhall.runtime.windows import SharedWindows
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ _HOOKS: dict[type, HookName] = {Join: "member_joined", Leave: "member_left", Rea
 class Dispatcher:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, limits = runtime, runtime.config.limits
-        self._replies = Windows(limits.member_replies_per_minute, MINUTE)
-        self._commands = Windows(limits.member_commands_per_minute, MINUTE)
-        self._told_to_wait = Windows(1, MINUTE)
+        self._replies = SharedWindows(runtime.db, "replies", limits.member_replies_per_minute, MINUTE)
+        self._commands = SharedWindows(runtime.db, "commands", limits.member_commands_per_minute, MINUTE)
+        self._told_to_wait = SharedWindows(runtime.db, "told to wait", 1, MINUTE)
 
     async def handle(self, received: Received) -> None:
         event, receipt, plugins = received.event, received.receipt, self._runtime.plugins

@@ -45,7 +45,7 @@ class ShardedDiscord(DiscordAdapter, Divided):
         await self.attach(host)
         if self.share is not None:  # Discord counts the sends of all processes together
             self.rates = tuple(
-                replace(rate, seconds=rate.seconds * self.shares) if rate.scope == "bot" else rate
+                replace(rate, count=max(rate.count // self.shares, 1)) if rate.scope == "bot" else rate
                 for rate in DiscordAdapter.rates
             )
         at_once = (await _session_limit(self._client))["max_concurrency"]
@@ -56,14 +56,11 @@ class ShardedDiscord(DiscordAdapter, Divided):
         ]
         self.problem = None
         try:
-            await asyncio.gather(
-                *(
-                    self._tasks.serve(shard.run_after(IDENTIFY_SECONDS * (turn // at_once), host))
-                    for turn, shard in enumerate(self._shards)
-                )
-            )
-        finally:
-            await self._tasks.cancel()
+            async with asyncio.TaskGroup() as connections:
+                for turn, shard in enumerate(self._shards):
+                    connections.create_task(shard.run_after(IDENTIFY_SECONDS * (turn // at_once), host))
+        except ExceptionGroup as failures:  # discord.py mends a single connection; what is left concerns them all
+            raise failures.exceptions[0] from None
 
     async def _disconnect(self) -> None:
         await super()._disconnect()

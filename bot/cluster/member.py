@@ -10,7 +10,8 @@ from typing import Any
 
 from townhall.bot.app import App
 from townhall.bot.serve import required_adapters, stop_signal, until
-from townhall.runtime.adapter import Adapter
+from townhall.runtime.adapter import Adapter, PlatformError
+from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.cluster.holds import BEAT_SECONDS, SILENCE_SECONDS
 from townhall.runtime.cluster.relay import Relay
 from townhall.runtime.config import Config
@@ -27,6 +28,7 @@ class ClusterMember(App):
         self.db = PostgresDatabase(postgres_url(secrets), is_shared=True)
         super().__init__(config, secrets, adapters, db=self.db, **parts)
         self.relay = self.runtime.outbox.courier = Relay(self.runtime, self.db)
+        self.runtime.agent = ClusterAgent(self.runtime)
         self.db.on_announcement("state", self._forget_state)
 
     @asynccontextmanager
@@ -38,6 +40,7 @@ class ClusterMember(App):
     @asynccontextmanager
     async def _joined(self) -> AsyncIterator[None]:
         async with self.runtime.started():
+            self.runtime.agent.check_runtime()
             self._keep(self._stay_heard())
             yield
 
@@ -53,6 +56,15 @@ class ClusterMember(App):
                 self.db.lose(error)
 
         return self.runtime.tasks.serve(keep())
+
+    async def _attach(self, adapter: Adapter) -> bool:
+        try:
+            await adapter.attach(self.dispatcher)
+        except (PlatformError, OSError) as error:
+            log.warning("%s cannot be reached yet: %s", adapter.platform.capitalize(), error)
+            return False
+        adapter.problem = None
+        return True
 
     async def _stay_heard(self) -> None:
         """The server ends the session of a process that stalls, which frees its locks."""

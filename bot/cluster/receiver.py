@@ -1,17 +1,23 @@
-"""`townhall run` in a cluster. Whichever has a platform's lock receives and sends; the others stand by."""
+"""`townhall run` in a cluster. Whichever has a platform's lock leads: it connects and sends. The others stand by.
+
+Events that come by webhook are taken by every receiver, leading or not.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from townhall.bot.cluster.member import ClusterMember
 from townhall.bot.http import serving
 from townhall.bot.intake import Intake
 from townhall.runtime.adapter import Adapter
+from townhall.runtime.chat import NOWHERE
 from townhall.runtime.cluster.holds import call_for
+from townhall.runtime.errors import SetupError
+from townhall.runtime.receiving import Divided, Pushed
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.store.inbox import Received
 from townhall.runtime.store.postgres import PostgresDatabase
@@ -48,22 +54,48 @@ class Receiver(ClusterMember):
     async def running(self) -> AsyncIterator[None]:
         self.dispatcher = Forwarder(self.runtime, self.db)
         async with self._joined():
-            self.connections = [self._keep(self._lead(adapter)) for adapter in self.runtime.adapters.values()]
+            await self._offer_ownership()
+            self.connections = [self._keep(self._receive(adapter)) for adapter in self.runtime.adapters.values()]
             try:
                 yield
             finally:
                 for connection in self.connections:
                     connection.cancel()
 
-    async def _lead(self, adapter: Adapter) -> None:
-        unconnected, adapter.problem = adapter.problem, "standing by, as another process is connected"
-        await self.db.lock(f"platform {adapter.platform}")
-        adapter.problem = unconnected
-        log.info("This process now receives and sends on %s", adapter.platform)
-        if not self.dispatcher.access.claim_code:
-            self.dispatcher.access.offer_ownership()
-        sending = self._keep(self.relay.serve(adapter.platform))
+    async def _offer_ownership(self) -> None:
+        """Any receiver may get the DM, so all have the same code, and it is good once."""
+        if not self.runtime.authority.owners:
+            access, store = self.dispatcher.access, self.runtime.store("authority", NOWHERE)
+            self.db.on_announcement("owners", lambda: setattr(access, "claim_code", None))
+            async with self.db.exclusive("claim code"):
+                access.offer_ownership(await store.get("claim code", ""))
+                await store.set("claim code", access.claim_code)
+
+    async def _receive(self, adapter: Adapter) -> None:
+        if not isinstance(adapter, Pushed):
+            await self._stand_by(adapter)
+        sending = self._keep(self._send(adapter))
         try:
             await self._connect(adapter)
         finally:
             sending.cancel()
+
+    async def _stand_by(self, adapter: Adapter) -> None:
+        """Meanwhile it is healthy, and can make the requests that the dashboard needs."""
+        unconnected = adapter.problem
+        with suppress(SetupError):  # which is reported once it connects
+            await self._attach(adapter)
+        await self._take_lead(adapter)
+        adapter.problem = unconnected
+
+    async def _send(self, adapter: Adapter) -> None:
+        if isinstance(adapter, Pushed):
+            await self._take_lead(adapter)
+        await self.relay.serve(adapter.platform)
+
+    async def _take_lead(self, adapter: Adapter) -> None:
+        shares = adapter.shares if isinstance(adapter, Divided) else 1
+        share = await self.db.lock(*(f"platform {adapter.platform} {number}" for number in range(shares)))
+        if isinstance(adapter, Divided):
+            adapter.share = share
+        log.info("This process now leads on %s%s", adapter.platform, f", share {share + 1} of {shares}" * (shares > 1))

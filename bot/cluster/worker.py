@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from townhall.bot.cluster.member import ClusterMember
 from townhall.bot.intake import ALONE_SECONDS, Intake
 from townhall.bot.local_notice import prepare_chat_model
-from townhall.runtime.adapter import Adapter, PlatformError
+from townhall.runtime.adapter import Adapter
 from townhall.runtime.cluster.holds import Holds
 from townhall.runtime.housekeeping import keep_house
 from townhall.runtime.runtime import Runtime
@@ -63,6 +63,7 @@ class Worker(ClusterMember):
         self.dispatcher = taker = Taker(self.runtime)
         holds = Holds(self.runtime, self.db, taker.take_up)
         async with self._joined():
+            # A refused token stops the worker, which would otherwise hold spaces that it cannot serve.
             first_tries = await asyncio.gather(*map(self._attach, self.runtime.adapters.values()))
             for adapter, is_attached in zip(self.runtime.adapters.values(), first_tries, strict=True):
                 if not is_attached:
@@ -73,16 +74,6 @@ class Worker(ClusterMember):
                     yield
                 finally:
                     duties.cancel()
-
-    async def _attach(self, adapter: Adapter) -> bool:
-        """A refused token stops the worker, which would otherwise hold spaces that it cannot serve."""
-        try:
-            await adapter.attach(self.dispatcher)
-        except (PlatformError, OSError) as error:
-            log.warning("%s: %s; trying again in %d s", adapter.platform, error, ATTACH_SECONDS)
-            return False
-        adapter.problem = None
-        return True
 
     async def _attach_later(self, adapter: Adapter) -> None:
         while not adapter.ready.is_set():

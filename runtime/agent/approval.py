@@ -65,6 +65,9 @@ class ToolApprovals:
         if await self._ask(origin, text, tool, arguments, labels, is_for_moderators=True) == "always":
             await store.set(key, True, ttl=ALWAYS, about=origin.member)
 
+    def _pose(self, key: str, question: Question) -> None:
+        self.open[key] = question
+
     async def _ask(
         self,
         origin: Origin,
@@ -87,7 +90,7 @@ class ToolApprovals:
         # The model wrote the arguments, so this is no `Fixed` text. No line of JSON can close the fence.
         out = Outgoing(f"{text}\n```json\n{shown}\n```", buttons)
         answer: asyncio.Future[tuple[Choice, Member]] = asyncio.get_running_loop().create_future()
-        self.open[key] = Question(origin.place, origin.member, is_for_moderators, answer)
+        self._pose(key, Question(origin.place, origin.member, is_for_moderators, answer))
         sent, choice = None, None
         outcome = fixed("{tool} was not run: nobody approved it in time.", tool=code(tool))
         try:
@@ -97,7 +100,7 @@ class ToolApprovals:
                 choice, by = await asyncio.wait_for(answer, runtime.config.agent.approval_seconds)
                 outcome = _outcome(tool, choice, by)
         finally:
-            del self.open[key]
+            self.open.pop(key).answer.cancel()
             if sent and "edit" in adapter.abilities:
                 runtime.tasks.spawn(runtime.outbox.revise(sent, Outgoing(outcome)))
         if choice is None or choice == "deny":

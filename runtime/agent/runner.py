@@ -17,7 +17,7 @@ from townhall.runtime.chat_settings import QueueMode
 from townhall.runtime.errors import SetupError
 from townhall.runtime.i18n import fixed
 from townhall.runtime.rights import Right
-from townhall.runtime.store import partial_replies, turns
+from townhall.runtime.store import turns
 from townhall.runtime.text import Fixed
 
 if TYPE_CHECKING:
@@ -44,11 +44,12 @@ class Agent:
 
     async def recover(self) -> None:
         """Check the runtime, and take back the replies that an earlier process left half written."""
+        self.check_runtime()
+        await self._runtime.outbox.withdraw_unfinished()
+
+    def check_runtime(self) -> None:
         if self._runtime.config.agent.runtime == "csdk":
             self._check_sdk()
-        for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
-            if sent.place.platform in self._runtime.adapters:
-                await self._runtime.outbox.withdraw(sent, also=[partial_replies.drop(run)])
 
     def submit(self, request: RunRequest) -> Run:
         run = Run(request)
@@ -69,6 +70,10 @@ class Agent:
 
     def runs(self, session: str | None = None) -> tuple[Run, ...]:
         """A session's running turn, then those that wait; or those of all sessions."""
+        return self.own_runs(session)
+
+    def own_runs(self, session: str | None = None) -> tuple[Run, ...]:
+        """Those in this process, which outside a cluster is all."""
         queues = self._queues.values() if session is None else [self._queues.get(session, [])]
         return tuple(each for queue in queues for run in queue for each in (run, *run.merged) if each.state != "ended")
 
@@ -125,7 +130,7 @@ class Agent:
                     queue.pop(0)
         finally:
             # Only a shutdown leaves any. Those from a chat are still in the inbox, for the next start.
-            for run in self.runs(session):
+            for run in self.own_runs(session):
                 run.result.cancel()
             del self._queues[session]
 

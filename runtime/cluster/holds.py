@@ -140,7 +140,7 @@ class Holds:
             stay = hold.since + SHORTEST_STAY - time.monotonic() if is_crowded else LINGER_SECONDS
             await asyncio.wait([hold.call], timeout=max(stay, 0))
             if not (hold.call.done() or working):
-                if not any(run.request.place.space_key == space for run in self._runtime.agent.runs()):
+                if not any(run.request.place.space_key == space for run in self._runtime.agent.own_runs()):
                     return False
                 await asyncio.wait([hold.call], timeout=BEAT_SECONDS)  # it waits behind a run that a listener began
         return True
@@ -159,7 +159,7 @@ class Holds:
 
 
 def _load(runtime: Runtime) -> float:
-    return len(runtime.agent.runs()) / runtime.config.limits.concurrent_runs
+    return len(runtime.agent.own_runs()) / runtime.config.limits.concurrent_runs
 
 
 class _Manager(JobManager):

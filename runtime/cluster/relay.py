@@ -1,4 +1,4 @@
-"""Every process writes to the outbox, and the one that is connected to a platform does all of its sending.
+"""Every process writes to the outbox, and the one that leads a platform, or a share of it, does all of its sending.
 
 So a place's messages keep their order, and the platform's rates are counted in one place.
 """
@@ -9,7 +9,9 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from townhall.runtime.adapter import Adapter, Part
+from townhall.runtime.chat import Place
 from townhall.runtime.delivery.courier import Courier
+from townhall.runtime.receiving import Divided
 from townhall.runtime.store import outbox as table
 from townhall.runtime.store.outbox import Item
 from townhall.runtime.store.postgres import PostgresDatabase
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from townhall.runtime.runtime import Runtime
 
 FIRST_LOOK, LONGEST_LOOK = 0.02, 1.0
+OTHERS_SECONDS = 5
 
 
 class Relay(Courier):
@@ -25,14 +28,16 @@ class Relay(Courier):
         super().__init__(runtime)
         self._db = db
         self._ours: dict[str, asyncio.Event] = {}
+        self._others: set[str] = set()
+        """Nonces in other receivers' shares, which are not worth reading again for a while."""
         db.on_announcement("outbox", self._wake)
 
     async def serve(self, platform: str) -> None:
-        """Send whatever any process commits for a platform. The caller has its lock."""
-        await self.recover(platform)
+        """Send whatever any process commits for a platform, or for our share of it. The caller has the lock."""
         woken = self._ours[platform] = asyncio.Event()
+        await self.recover(platform)
         while True:
-            for item in await table.pending(self._db, platform, without=list(self._underway)):
+            for item in await table.pending(self._db, platform, without=[*self._underway, *self._others]):
                 self._set_off(item)
             # An item whose writer died before it could announce it is found too.
             timer = asyncio.get_running_loop().call_later(LONGEST_LOOK, woken.set)
@@ -45,7 +50,7 @@ class Relay(Courier):
         self._db.send(*self._db.announcement("outbox", item.part.place.platform))
 
     def carry_unstored(self, item: Item) -> None:
-        if item.part.place.platform in self._ours:
+        if self._is_ours(item.part.place):
             self._set_off(item)
         else:
             self._db.send(table.add(item, self._runtime.clock.time()))
@@ -56,6 +61,19 @@ class Relay(Courier):
         while await table.is_pending(self._db, nonce):  # noqa: ASYNC110
             await asyncio.sleep(pause := min(2 * pause, LONGEST_LOOK))
         return await table.message_id(self._db, nonce)
+
+    def _set_off(self, item: Item) -> None:
+        if self._is_ours(item.part.place):
+            super()._set_off(item)
+        else:
+            self._others.add(item.part.nonce)
+            asyncio.get_running_loop().call_later(OTHERS_SECONDS, self._others.discard, item.part.nonce)
+
+    def _is_ours(self, place: Place) -> bool:
+        if place.platform not in self._ours:
+            return False
+        adapter = self._runtime.adapters[place.platform]
+        return not isinstance(adapter, Divided) or adapter.share_of(place) == adapter.share
 
     def _wake(self, platform: str) -> None:
         if platform in self._ours:

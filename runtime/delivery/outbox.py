@@ -66,7 +66,11 @@ class Outbox:
 
     async def withdraw_unfinished(self, space: str | None = None) -> None:
         """Take back the replies that an earlier process left half written, in one space or in all."""
-        for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
+        unfinished = await partial_replies.by_run(self._runtime.db)
+        for live in self._runtime.agent.runs() if unfinished else ():
+            if live.request.receipt is None:  # not the space's holder's, but such as the HTTP API starts
+                unfinished.pop(live.id, None)
+        for run, sent in unfinished.items():
             if sent.place.platform in self._runtime.adapters and space in (None, sent.place.space_key):
                 await self.withdraw(sent, also=[partial_replies.drop(run)])
 

@@ -90,10 +90,13 @@ class PostgresDatabase(Database):
     def on_announcement(self, topic: str, hear: Callable[..., object]) -> None:
         self._hearers[topic].append(hear)
 
-    async def lock(self, name: str) -> None:
-        """Wait until no other process has `name`, and keep it for as long as the connection lasts."""
+    async def lock(self, *names: str) -> int:
+        """Wait for one of `names` that no other process has, and say which. It lasts as long as the connection."""
         pause = LOCK_POLL_SECONDS
-        while await self.read(f"SELECT pg_try_advisory_lock({_LOCK})", name) != [(True,)]:  # noqa: ASYNC110
+        while True:
+            for number, name in enumerate(names):
+                if await self.read(f"SELECT pg_try_advisory_lock({_LOCK})", name) == [(True,)]:
+                    return number
             await asyncio.sleep(pause := min(1.2 * pause, 1))
 
     @asynccontextmanager
