@@ -28,7 +28,7 @@ class ClusterMember(App):
         self.db = PostgresDatabase(postgres_url(secrets), is_shared=True)
         super().__init__(config, secrets, adapters, db=self.db, **parts)
         self.relay = self.runtime.outbox.courier = Relay(self.runtime, self.db)
-        self.runtime.agent = ClusterAgent(self.runtime)
+        self.agent = self.runtime.agent = ClusterAgent(self.runtime)
         self.db.on_announcement("state", self._forget_state)
 
     @asynccontextmanager

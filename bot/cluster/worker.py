@@ -61,7 +61,7 @@ class Worker(ClusterMember):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self.dispatcher = taker = Taker(self.runtime)
-        holds = Holds(self.runtime, self.db, taker.take_up)
+        holds = Holds(self.runtime, self.db, self.agent, taker.take_up)
         async with self._joined():
             # A refused token stops the worker, which would otherwise hold spaces that it cannot serve.
             first_tries = await asyncio.gather(*map(self._attach, self.runtime.adapters.values()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from dataclasses import astuple
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,11 +29,16 @@ class ClusterAgent(Agent):
         self.approvals = ClusterApprovals(runtime)
         self._mirror = Mirror(runtime.db, "run", self._appear, self._vanish)
         self._elsewhere: dict[str, Run] = {}
+        self.holds: Callable[[str], bool] = lambda space: False
+        self.visitors: set[str] = set()
+        """The ids of runs, in any process, that are not their space's holder's. The HTTP API starts such runs."""
 
     def submit(self, request: RunRequest) -> Run:
         run, options = super().submit(request), request.options
         details = [*_fields(request.place, request.asker), options.session, options.private, request.parent]
-        self._mirror.show(secrets.token_hex(8), [run.id, request.receipt, *details], run.result, run.abort)
+        if is_visitor := not self.holds(request.place.space_key):
+            self._note_visitor(run)
+        self._mirror.show(secrets.token_hex(8), [run.id, is_visitor, *details], run.result, run.abort)
         return run
 
     def runs(self, session: str | None = None) -> tuple[Run, ...]:
@@ -43,7 +49,7 @@ class ClusterAgent(Agent):
         self,
         key: str,
         run_id: str,
-        receipt: int | None,
+        is_visitor: bool,
         place: Fields,
         asker: Fields | None,
         session: str,
@@ -52,10 +58,16 @@ class ClusterAgent(Agent):
     ) -> None:
         options = RunOptions(session=session, private=private)
         member = _member(asker) if asker else None
-        run = Run(RunRequest(Place(*place), member, receipt=receipt, options=options, parent=parent))
+        run = Run(RunRequest(Place(*place), member, options=options, parent=parent))
         run.id = run_id
         run.on_abort.append(partial(self._mirror.tell, key))
         self._elsewhere[key] = run
+        if is_visitor:
+            self._note_visitor(run)
+
+    def _note_visitor(self, run: Run) -> None:
+        self.visitors.add(run.id)
+        run.result.add_done_callback(lambda _: self.visitors.discard(run.id))
 
     def _vanish(self, key: str) -> None:
         run = self._elsewhere.pop(key)

@@ -17,6 +17,7 @@ import procrastinate
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 
+from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.runtime import DRAIN_SECONDS
 from townhall.runtime.store import inbox, summons
 from townhall.runtime.store.postgres import CONNECTION, PostgresDatabase
@@ -47,16 +48,23 @@ class _Hold:
 
 
 class Holds:
-    def __init__(self, runtime: Runtime, db: PostgresDatabase, take_up: Callable[[str, int], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        db: PostgresDatabase,
+        agent: ClusterAgent,
+        take_up: Callable[[str, int], Awaitable[None]],
+    ) -> None:
         """`take_up` sets going the events of a space that the job with this id has not had yet."""
-        self._runtime, self._db, self._take_up = runtime, db, take_up
+        self._runtime, self._db, self._agent, self._take_up = runtime, db, agent, take_up
         self._held: dict[str, _Hold] = {}
+        agent.holds = self._held.__contains__
         self._is_stopping = False
         connector = procrastinate.PsycopgConnector(
             conninfo=db.url, kwargs=CONNECTION, min_size=1, max_size=3, timeout=3
         )
         self._engine = procrastinate.App(connector=connector)
-        self._engine.job_manager = _Manager(connector, runtime, db)
+        self._manager = self._engine.job_manager = _Manager(connector, runtime, db)
         self._engine.task(name=summons.TASK, pass_context=True)(self._hold)
         db.on_announcement("space", self._wake)
 
@@ -75,9 +83,10 @@ class Holds:
 
     async def supervise(self) -> None:
         """Free the spaces of dead workers, and call for each space that has something to do. One worker does this."""
-        runtime, manager = self._runtime, self._engine.job_manager
+        runtime, manager = self._runtime, self._manager
         while True:
             # Deleting a worker's row is what fences it, so only then may its jobs go.
+            await self._db.write(summons.prune_disconnected(manager.worker))
             await manager.prune_stalled_workers(SILENCE_SECONDS)
             for job in await manager.get_stalled_jobs(seconds_since_heartbeat=SILENCE_SECONDS):
                 if job.worker_id is None:
@@ -116,7 +125,7 @@ class Holds:
         hold = self._held[space] = _Hold()
         with crew() as working:
             try:
-                await self._runtime.outbox.withdraw_unfinished(space)
+                await self._runtime.outbox.withdraw_unfinished(space, sparing=self._agent.visitors)
                 while not self._is_stopping:
                     hold.call = asyncio.Future()
                     await self._take_up(space, context.job.id)
@@ -140,7 +149,7 @@ class Holds:
             stay = hold.since + SHORTEST_STAY - time.monotonic() if is_crowded else LINGER_SECONDS
             await asyncio.wait([hold.call], timeout=max(stay, 0))
             if not (hold.call.done() or working):
-                if not any(run.request.place.space_key == space for run in self._runtime.agent.own_runs()):
+                if not any(run.request.place.space_key == space for run in self._agent.own_runs()):
                     return False
                 await asyncio.wait([hold.call], timeout=BEAT_SECONDS)  # it waits behind a run that a listener began
         return True
@@ -168,11 +177,13 @@ class _Manager(JobManager):
     def __init__(self, connector: procrastinate.BaseConnector, runtime: Runtime, db: PostgresDatabase) -> None:
         super().__init__(connector)
         self._runtime, self._db = runtime, db
+        self.worker = 0
 
     async def register_worker(self) -> int:
-        worker = await super().register_worker()
-        self._db.fence = [summons.fence(worker)]
-        return worker
+        self.worker = await super().register_worker()
+        await self._db.lock(f"worker {self.worker}")
+        self._db.fence = [summons.fence(self.worker)]
+        return self.worker
 
     async def unregister_worker(self, worker_id: int) -> None:
         self._db.fence = ()

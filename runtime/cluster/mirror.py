@@ -9,7 +9,7 @@ from typing import Any
 from townhall.runtime.store.database import Database
 
 REPEAT_SECONDS = 2
-LAPSE_SECONDS = 6  # sooner than a dead worker's spaces are taken over
+LAPSE_SECONDS = 6
 
 
 class Mirror:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -64,14 +64,11 @@ class Outbox:
     async def withdraw(self, sent: Sent, *, also: Also = ()) -> None:
         await self._commit(Sent(sent.place, ()), _retractions(sent.place, sent.nonces), also)
 
-    async def withdraw_unfinished(self, space: str | None = None) -> None:
+    async def withdraw_unfinished(self, space: str | None = None, sparing: Container[str] = ()) -> None:
         """Take back the replies that an earlier process left half written, in one space or in all."""
-        unfinished = await partial_replies.by_run(self._runtime.db)
-        for live in self._runtime.agent.runs() if unfinished else ():
-            if live.request.receipt is None:  # not the space's holder's, but such as the HTTP API starts
-                unfinished.pop(live.id, None)
-        for run, sent in unfinished.items():
-            if sent.place.platform in self._runtime.adapters and space in (None, sent.place.space_key):
+        for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
+            is_ours = sent.place.platform in self._runtime.adapters and space in (None, sent.place.space_key)
+            if is_ours and run not in sparing:
                 await self.withdraw(sent, also=[partial_replies.drop(run)])
 
     async def delivered(self, sent: Sent) -> bool:

@@ -22,6 +22,15 @@ def fence(worker: int) -> Statement:
     return sql("SELECT require_worker(?)", worker)
 
 
+def prune_disconnected(but: int) -> Statement:
+    """A worker's lock lasts as long as its connection. Without that it commits nothing, so none need wait for it."""
+    return sql(
+        "DELETE FROM procrastinate_workers WHERE id <> ? AND last_heartbeat < now() - interval '1 second' "
+        "AND pg_try_advisory_xact_lock(hashtextextended('worker ' || id, 0))",
+        but,
+    )
+
+
 async def unattended(db: Database, platforms: list[str], space: str | None = None) -> list[str]:
     """The spaces with an event that no running job has taken up."""
     rows = await db.read(

@@ -1,0 +1,173 @@
+"""What one process promises, with the work in one process and the member's next move in another."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from townhall.bot.cluster.receiver import Receiver
+from townhall.bot.embedding import Question, Townhall
+from townhall.runtime import Context, Plugin
+from townhall.runtime.cluster import holds, mirror
+from townhall.runtime.store.database import sql
+
+
+def hang(town):
+    """The model never finishes a question with "slowly" in it."""
+
+    async def respond(request):
+        if "slowly" in request.turns[-1].content[-1].text:
+            await asyncio.Future()
+        return "OK."
+
+    town.model.respond = respond
+
+
+async def two_places(town):
+    return [await town.place_on(worker) for worker in town.workers]
+
+
+async def test_a_slow_chat_delays_no_other_in_its_space_and_can_be_stopped(town):
+    hang(town)
+    await town.start()
+    other = town.channel("other")
+    await town.say(town.ana, "@bot think slowly")
+    await town.until(lambda: town.model.requests)
+    await town.say(town.bo, "@bot hello", other)
+    await town.sees("OK.", other)
+    await town.say(town.ana, "/stop")
+    await town.sees("Stopped.", town.general)
+    await town.until(lambda: not town.app.runtime.agent.runs())
+
+
+async def test_wait_and_stop_reach_a_run_on_another_worker(town):
+    hang(town)
+    await town.start()
+    here, (one, other) = await town.place_on(town.workers[0]), (each.runtime.agent for each in town.workers)
+    await town.say(town.ana, "@bot think slowly", here)
+    await town.until(lambda: other.runs(here.key) and town.model.requests)
+    [run] = one.own_runs()
+    assert not await other.wait(here.key, 0.05)
+    waiting = asyncio.create_task(other.wait(here.key, 20))
+    other.abort(here.key)
+    assert await waiting
+    assert run.result.result().is_aborted
+
+
+async def test_erasing_ones_data_stops_ones_runs_on_every_worker(town):
+    hang(town)
+    await town.start()
+    here, there = await two_places(town)
+    await town.say(town.ana, "@bot think slowly about parsnips", here)
+    await town.until(lambda: town.workers[1].runtime.agent.runs() and town.model.requests)
+    await town.say(town.ana, "/mydata delete", there)
+    await town.sees("Erase your", there)
+    await town.press(town.ana, "Erase my data")
+    await town.until(lambda: any("is erased" in text for text in town.platform.ever_shown))
+    assert not town.workers[0].runtime.agent.own_runs()
+
+
+async def test_a_chats_buttons_and_stop_reach_a_run_that_the_http_api_began(town):
+    plugin, wiped = Plugin("wiper"), []
+
+    @plugin.tool(approval=True)
+    async def wipe(ctx: Context) -> str:
+        """Wipe."""
+        wiped.append(ctx.runtime)
+        await asyncio.Future()
+
+    await town.start(plugin)
+    town.model.will_call("wipe")
+    run = await Townhall(town.runtime).start(Question(text="wipe it", to=town.general.key))
+    await town.sees("may I run", town.general)
+    await town.press(town.ana, "Approve")
+    await town.sees("Only moderators", town.general)
+    await town.press(town.mod, "Approve")
+    assert await town.until(lambda: wiped) == [town.runtime]
+    await town.say(town.ana, "/stop")
+    await town.sees("not writing anything for you", town.general)
+    await town.say(town.mod, "/stop")
+    assert (await run).is_aborted
+
+
+async def test_a_dead_processs_runs_are_not_waited_for(town, monkeypatch):
+    monkeypatch.setattr(mirror, "REPEAT_SECONDS", 0.05)
+    monkeypatch.setattr(mirror, "LAPSE_SECONDS", 0.5)
+    hang(town)
+    await town.start()
+    here, agent = await town.place_on(town.workers[0]), town.workers[1].runtime.agent
+    await town.say(town.ana, "@bot think slowly", here)
+    await town.until(lambda: agent.runs())
+    town.workers[0].db.lose("it died")
+    assert await agent.wait(here.key, 20)
+
+
+async def test_a_worker_that_was_declared_dead_cannot_commit_its_reply(town):
+    answers = asyncio.Queue()
+    town.model.respond = lambda request: answers.get()
+    await town.start(config={"chat.stream": False})
+    here, stalled = await town.place_on(town.workers[0]), town.workers[0]
+    await town.say(town.ana, "@bot hello", here)
+    await town.until(lambda: town.model.requests)
+    [(_, [number])] = stalled.db.fence
+    await town.runtime.db.write(sql("DELETE FROM procrastinate_workers WHERE id = ?", number))
+    answers.put_nowait("Stale.")
+    await town.until(stalled.db.lost.is_set)
+    await town.remove(stalled)
+    answers.put_nowait("Fresh.")
+    await town.sees("Fresh.", here)
+    assert town.platform.ever_shown == ["Fresh."]
+
+
+async def test_a_setting_applies_in_every_process(town):
+    await town.start()
+    await town.say(town.mod, "/config set chat.persona a pirate")
+    everyone = [each.runtime.settings for each in (town.app, *town.workers)]
+    await town.until(lambda: all(each.chat(town.general).persona == "a pirate" for each in everyone))
+    await town.say(town.mod, "/config reset chat.persona")
+    await town.until(lambda: not any(each.chat(town.general).persona for each in everyone))
+
+
+@pytest.mark.parametrize(
+    ("config", "notice"),
+    [
+        ({"limits.member_replies_per_minute": 1}, "a lot at once"),
+        (
+            {"limits.member_daily_usd": 1, "prices": {"scripted/chat": {"call": 1}, "scripted/cheap": {"call": 0}}},
+            "allowance",
+        ),
+    ],
+)
+async def test_a_members_limits_are_shared(town, config, notice):
+    await town.start(config=config)
+    here, there = await two_places(town)
+    await town.say(town.ana, "@bot hello", here)
+    await town.sees("OK.", here)
+    await town.say(town.ana, "@bot hello", there)
+    await town.until(lambda: town.visible(there))
+    assert notice in town.visible(there)[0]
+    assert len(town.model.requests) == 1
+
+
+async def test_a_job_fires_once(town, monkeypatch):
+    monkeypatch.setattr(holds, "BEAT_SECONDS", 0.05)
+    await town.start()
+    await town.say(town.mod, "/cron add every 1h suggest a topic")
+    await town.sees("every 1h", town.general)
+    for hours in (1, 2):
+        town.model.will_say(f"Topic {hours}.")
+        for worker in town.workers:
+            worker.runtime.clock.offset += timedelta(hours=1).total_seconds()
+        await town.sees(f"Topic {hours}.", town.general)
+        await town.until(lambda: not any(worker.runtime.scheduler._running for worker in town.workers))
+    assert town.platform.ever_shown[1:] == ["Topic 1.", "Topic 2."]
+    assert len(town.model.requests) == 2
+
+
+async def test_every_receiver_takes_the_one_claim_code_once(town):
+    await town.start(config={"owners": []})
+    standby = await town.add(Receiver)
+    await standby.dispatcher.accept(town.event(town.ana, town.app.dispatcher.access.claim_code, town.dm(town.ana)))
+    await town.sees("now my owner", town.dm(town.ana))
+    await town.until(lambda: all(each.runtime.authority.owners for each in (town.app, *town.workers)))
+    assert town.app.dispatcher.access.claim_code is None
