@@ -1,137 +1,55 @@
 """A real cluster on the loopback servers: break it and count what was lost, or measure how it scales.
 
-uv run python -m benchmarks.cluster faults --count 20
-uv run python -m benchmarks.cluster scale --count 30     # seconds for each size
+uv run python -m benchmarks.cluster faults --count 21     # sockets and polling
+uv run python -m benchmarks.cluster webhooks --count 21   # the same with webhooks, four shards and a third receiver
+uv run python -m benchmarks.cluster scale --count 30      # seconds for each size
+uv run python -m benchmarks.cluster cost --count 30       # seconds for each kind of message
 """
 
 import argparse
 import asyncio
 import itertools
 import json
-import os
 import random
-import signal
-import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager, suppress
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
+import psycopg
 
 from benchmarks.traffic import Question, Traffic
+from tests.cluster.platforms import AT_SCALE
+from tests.cluster.processes import PATIENCE, open_cluster
 from tests.cluster.server import running_server
 from tests.loopback.anthropic import answered
-from tests.loopback.stage import FAKES, open_stage
-from townhall.runtime.store.choice import URL
+from tests.loopback.stage import FAKES
 
-PATIENCE = 120
 RUNS_EACH, CHATS = 8, 72
-LEADS, STARTS_OVER = "now leads on", "Starting over"
-
-
-class Process:
-    def __init__(self, cluster, role, name):
-        self._cluster, self.role, self._log = cluster, role, cluster.stage.home / f"{name}.log"
-
-    @property
-    def log(self):
-        return self._log.read_text(errors="replace")
-
-    @property
-    def is_leading(self):
-        return self.log.rfind(LEADS) > self.log.rfind(STARTS_OVER)
-
-    async def start(self):
-        stage = self._cluster.stage
-        env = {name: value for name, value in os.environ.items() if not name.endswith(("_TOKEN", "_KEY"))}
-        env |= stage._env({URL: self._cluster.url})
-        with self._log.open("wb") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                Path(sys.executable).with_name("townhall"), self.role, cwd=stage.home, env=env, stdout=log, stderr=log
-            )
-
-    async def started(self):
-        await self._cluster.stage.until(lambda: "Townhall is " in self.log, f"{self._log.stem} to start", PATIENCE)
-
-    async def end(self, how=signal.SIGKILL):
-        with suppress(ProcessLookupError):
-            self.process.send_signal(how)
-        await self.process.wait()
-
-
-class Cluster:
-    def __init__(self, stage, server, receivers, workers):
-        self.stage, self.server, self.url = stage, server, server.new_database()
-        self.receivers = [Process(self, "run", f"receiver-{n}") for n in range(receivers)]
-        self.workers = [Process(self, "worker", f"worker-{n}") for n in range(workers)]
-        self.slowest_takeover = 0.0
-
-    async def leader(self):
-        return await self.stage.until(lambda: next((r for r in self.receivers if r.is_leading), None), "a leader")
-
-    async def kill(self, victim, how=signal.SIGKILL):
-        async with self._timing_takeover(victim):
-            await victim.end(how)
-        await victim.start()
-
-    async def terminate(self, victim):
-        await self.kill(victim, signal.SIGTERM)
-
-    async def pause(self, victim, seconds=11):
-        """For long enough that the others take its work, and then it wakes."""
-        victim.process.send_signal(signal.SIGSTOP)
-        wakes = asyncio.create_task(asyncio.sleep(seconds))
-        async with self._timing_takeover(victim):
-            pass
-        await wakes
-        victim.process.send_signal(signal.SIGCONT)
-
-    async def restart_postgres(self):
-        await asyncio.to_thread(self.server.stop)
-        await asyncio.to_thread(self.server.start)
-
-    @asynccontextmanager
-    async def _timing_takeover(self, victim):
-        led, since = victim.is_leading, time.monotonic()
-        others = [receiver for receiver in self.receivers if receiver is not victim]
-        yield
-        if led:
-            await self.stage.until(lambda: any(other.is_leading for other in others), "a takeover")
-            self.slowest_takeover = max(self.slowest_takeover, time.monotonic() - since)
-
-
-@asynccontextmanager
-async def open_cluster(home, server, platforms, *, receivers=2, workers=3, config=None):
-    async with open_stage(home, *platforms) as stage:
-        stage.write_config(config)
-        cluster = Cluster(stage, server, receivers, workers)
-        everyone = (*cluster.receivers, *cluster.workers)
-        await asyncio.gather(*(process.start() for process in everyone))
-        try:
-            await asyncio.gather(*(process.started() for process in everyone))
-            await stage._connected()
-            yield cluster
-        except AssertionError:
-            print(*(process.log[-3000:] for process in everyone), sep="\n-----\n")
-            raise
-        finally:
-            await asyncio.gather(*(process.end() for process in everyone))
+GROUPS, REPLIES_A_SECOND, CHATTER_A_SECOND = 200, 20, 100
+ONE_BY_ONE = {"chat.queue": "followup"}
 
 
 class Eager(Traffic):
     """Each chat has three questions open at a time, so that an order can be broken."""
 
+    longest_wait = 0
+
     async def _converse(self, platform, channel):
         chat, is_dm = self._stage.chats[platform], channel > 50
         while True:
             questions = [Question(platform, channel, self._stage.marker()) for _ in range(3)]
+            began = time.monotonic()
             for question in questions:
                 self.asked.append(question)
                 self.waiting.add(question)
                 await chat.say(channel, channel + 1, f"hello {question.marker}", dm=is_dm, mention=not is_dm)
             while not all(map(self.is_answered, questions)):
                 await asyncio.sleep(0.02)
+            self.longest_wait = max(self.longest_wait, time.monotonic() - began)
             self.waiting.difference_update(questions)
             await asyncio.sleep(self._random.uniform(0, 2 * self._pause))
 
@@ -146,52 +64,67 @@ class Eager(Traffic):
         return sum(order != sorted(order) for order in orders)
 
 
-async def endure(cluster, faults, seed=1):
-    """Await each of `faults` under traffic, and let the backlog clear after it."""
-    traffic, slowest = Eager(cluster.stage, seed, pause=0.5), 0.0
+async def endure(cluster, faults, seed):
+    """Await each named fault under traffic, and let the backlog clear after it."""
+    traffic, waits = Eager(cluster.stage, seed, pause=0.5), defaultdict(float)
     cluster.stage.model.latency = 0.3
     async with traffic.flowing():
-        for fault in faults:
+        for name, fault in faults:
             await asyncio.sleep(0.7)
-            began = time.monotonic()
+            traffic.longest_wait = 0
             await fault()
             await traffic.caught_up(PATIENCE)
-            slowest = max(slowest, time.monotonic() - began)
+            await asyncio.sleep(0.05)
+            waits[name] = max(waits[name], round(traffic.longest_wait, 1))
             cluster.stage.model.requests.clear()
     await traffic.caught_up(PATIENCE)
     return {name: traffic.tally()[name] for name in cluster.stage.chats} | {
         "chats_out_of_order": traffic.out_of_order(),
         "slowest_takeover_s": round(cluster.slowest_takeover, 1),
-        "slowest_recovery_s": round(slowest, 1),
+        "longest_wait_for_three_replies_s": waits,
     }
 
 
-async def faults(home, server, count, seed):
+async def faults(home, server, count, seed, receivers=2):
     chance = random.Random(seed)
-    async with open_cluster(home, server, FAKES, config={"chat.queue": "followup"}) as cluster:
+    async with open_cluster(home, server, FAKES, ONE_BY_ONE, receivers=receivers) as cluster:
 
-        def of(how, role):
-            async def fault():
-                await how(await cluster.leader() if role == "receiver" else chance.choice(cluster.workers))
-                await asyncio.gather(*(process.started() for process in (*cluster.receivers, *cluster.workers)))
+        async def strike(how, role):
+            await how(chance.choice(await cluster.leaders() if role == "receiver" else cluster.workers))
+            await cluster.started()
 
-            return fault
+        kinds = [
+            (f"{how.__name__} {role}", partial(strike, how, role))
+            for how in (cluster.kill, cluster.pause, cluster.terminate)
+            for role in ("worker", "receiver")
+        ]
+        in_turn = itertools.cycle([*kinds, ("restart postgres", cluster.restart_postgres)])
+        return {"faults": count, **await endure(cluster, itertools.islice(in_turn, count), seed)}
 
-        ways = (cluster.kill, cluster.pause, cluster.terminate)
-        kinds = [*(of(how, role) for how in ways for role in ("worker", "receiver")), cluster.restart_postgres]
-        return {"faults": count, **await endure(cluster, itertools.islice(itertools.cycle(kinds), count), seed)}
+
+async def webhooks(home, server, count, seed):
+    with patch.dict(FAKES, AT_SCALE):
+        return await faults(home, server, count, seed, receivers=3)
 
 
-def cpu_seconds(pids):
-    """Of these processes and their children, ended ones included."""
-    processes = [each for pid in pids for each in (psutil.Process(pid), *psutil.Process(pid).children())]
-    return sum(sum(process.cpu_times()[:4]) for process in processes)
+def cpu_seconds(cluster):
+    """Of each kind of process and its children, ended ones included."""
+
+    def used(*pids):
+        processes = [each for pid in pids for each in (psutil.Process(pid), *psutil.Process(pid).children())]
+        return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+    return {
+        "workers": used(*(each.process.pid for each in cluster.workers)),
+        "receiver": used(*(each.process.pid for each in cluster.receivers)),
+        "database": used(cluster.server.pid),
+    }
 
 
 async def throughput(home, server, workers, seconds):
     """`CHATS` DMs on Telegram, each a space of its own, ask again as soon as they are answered."""
     config = {"limits.concurrent_runs": RUNS_EACH, "plugins.moderation.check_replies": False}
-    async with open_cluster(home, server, ["telegram"], receivers=1, workers=workers, config=config) as cluster:
+    async with open_cluster(home, server, ["telegram"], config, receivers=1, workers=workers) as cluster:
         stage, replies = cluster.stage, itertools.count()
         stage.model.latency, traffic = 1.0, Traffic(stage, 0)
 
@@ -203,39 +136,69 @@ async def throughput(home, server, workers, seconds):
                     await asyncio.sleep(0.05)
                 next(replies)
 
-        def used():
-            parts = {"workers": cluster.workers, "receiver": cluster.receivers}
-            pids = {name: [each.process.pid for each in part] for name, part in parts.items()}
-            return {name: cpu_seconds(each) for name, each in (pids | {"database": [server.pid]}).items()}
-
         members = [asyncio.create_task(converse(100 + 2 * n)) for n in range(CHATS)]
         await asyncio.sleep(10)
-        before, first = used(), next(replies)
+        first = next(replies)
         await asyncio.sleep(seconds)
-        after, count = used(), next(replies) - first - 1
         for member in members:
             member.cancel()
-        return {
-            "replies_per_s": round(count / seconds, 1),
-            "cpu_ms_per_reply": {name: round(1000 * (after[name] - before[name]) / count, 1) for name in after},
-            "worker_rss_mib": round(psutil.Process(cluster.workers[0].process.pid).memory_info().rss / 2**20),
-        }
+        return round((next(replies) - first - 1) / seconds, 1)
 
 
 async def scale(home, server, seconds, seed):
     one, three = [await throughput(home, server, workers, seconds) for workers in (1, 3)]
-    return {"one": one, "three": three, "ratio": round(three["replies_per_s"] / one["replies_per_s"], 2)}
+    return {"replies_per_s": {"one worker": one, "three workers": three}, "ratio": round(three / one, 2)}
+
+
+async def cost(home, server, seconds, seed):
+    """CPU time at a steady rate on Telegram, with three workers, the reply check on and no local classifier."""
+    config = ONE_BY_ONE | {"plugins.moderation.flood_messages": 0}
+    async with open_cluster(home, server, ["telegram"], config, receivers=1) as cluster:
+        stage, chance, new_groups = cluster.stage, random.Random(seed), itertools.count(10_000)
+        stage.model.latency = 1.0
+
+        async def say(group, *, mention=False):
+            await stage.chat.say(group, 10 * group + chance.randrange(10), f"hello {stage.marker()}", mention=mention)
+
+        async def cpu_ms(rate, act, seconds=seconds):
+            """For each act, or each second where there is none."""
+            before, began = cpu_seconds(cluster), time.monotonic()
+            for number in range(rate * seconds):
+                await asyncio.sleep(began + number / rate - time.monotonic())
+                await act()
+            with psycopg.connect(cluster.url, autocommit=True) as db:
+                unfinished = "SELECT FROM inbox WHERE event IS NOT NULL UNION SELECT FROM outbox WHERE item IS NOT NULL"
+                while stage.chat.unconfirmed or db.execute(unfinished).rowcount:
+                    await asyncio.sleep(0.25)
+            stage.model.requests.clear()
+            return {n: round(1000 * (used - before[n]) / rate / seconds, 2) for n, used in cpu_seconds(cluster).items()}
+
+        def held():
+            return 100 + chance.randrange(GROUPS)
+
+        in_turn = itertools.count(100)
+        await cpu_ms(GROUPS // 10, lambda: say(next(in_turn), mention=True), 10)  # warms up, and has every group held
+        return {
+            "idle_ms_per_s": await cpu_ms(1, lambda: asyncio.sleep(0), 10),
+            "ms_per_reply": await cpu_ms(REPLIES_A_SECOND, lambda: say(held(), mention=True)),
+            "ms_per_message": await cpu_ms(CHATTER_A_SECOND, lambda: say(held())),
+            "ms_per_message_that_wakes_a_space": await cpu_ms(CHATTER_A_SECOND // 2, lambda: say(next(new_groups))),
+            "rss_mib": {
+                each.role: round(psutil.Process(each.process.pid).memory_info().rss / 2**20)
+                for each in cluster.everyone
+            },
+        }
 
 
 async def main():
+    scenarios = {scenario.__name__: scenario for scenario in (faults, webhooks, scale, cost)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scenario", choices=["faults", "scale"])
+    parser.add_argument("scenario", choices=scenarios)
     parser.add_argument("--count", type=int, required=True)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, running_server(durable=True) as server:
-        scenario = faults if args.scenario == "faults" else scale
-        print(json.dumps(await scenario(Path(home), server, args.count, args.seed)))
+        print(json.dumps(await scenarios[args.scenario](Path(home), server, args.count, args.seed), indent=1))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from townhall.adapters.discord.adapter import DiscordAdapter
 from townhall.adapters.discord.client import Client
 from townhall.adapters.discord.errors import translated
 from townhall.adapters.discord.events import PLATFORM
-from townhall.adapters.discord.sending import Deferred
 from townhall.runtime.adapter import Host, RetryLater
 from townhall.runtime.chat import Place
 from townhall.runtime.receiving import Divided
@@ -51,8 +50,7 @@ class ShardedDiscord(DiscordAdapter, Divided):
         at_once = (await _session_limit(self._client))["max_concurrency"]
         ours = [number for number in range(self._count) if self.share in (None, self._share_with(number))]
         self._shards = [
-            Shard(self._token, self._api_url, self._gateway_url, number, self._count, self._client.interactions)
-            for number in ours
+            Shard(self._token, self._api_url, self._gateway_url, number, self._count, self._client) for number in ours
         ]
         self.problem = None
         try:
@@ -75,11 +73,9 @@ class ShardedDiscord(DiscordAdapter, Divided):
 class Shard(DiscordAdapter):
     """Each has a cursor of its own, as one may be down while the others hear on."""
 
-    def __init__(
-        self, token: str, api_url: str, gateway_url: str, number: int, count: int, interactions: dict[str, Deferred]
-    ) -> None:
+    def __init__(self, token: str, api_url: str, gateway_url: str, number: int, count: int, requester: Client) -> None:
         super().__init__(token, api_url, gateway_url)
-        self.number, self._count, self._interactions = number, count, interactions
+        self.number, self._count, self._requester = number, count, requester
 
     async def run_after(self, seconds: float, host: Host) -> None:
         if self.number:
@@ -89,7 +85,7 @@ class Shard(DiscordAdapter):
 
     def _new_client(self, intents: discord.Intents) -> Client:
         client = ShardClient(intents, shard_id=self.number, shard_count=self._count)
-        client.interactions = self._interactions
+        client.interactions = self._requester.interactions  # which is where they are answered
         return client
 
     async def _publish(self, client: Client) -> None:

@@ -15,8 +15,8 @@ from townhall.runtime.store.sqlite import SqliteDatabase
 PAGE = 2000
 # In the order of their making, so that what a row refers to is there before it. FTS5's own tables are left out.
 _TABLES = (
-    "SELECT name FROM sqlite_schema JOIN pragma_table_list l USING (name) "
-    "WHERE l.type IN ('table', 'virtual') AND name NOT LIKE 'sqlite%' ORDER BY sqlite_schema.rowid"
+    "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT GLOB '*_index_*' "
+    "ORDER BY rowid"
 )
 
 

@@ -1,9 +1,6 @@
 import pytest
 
-from tests.cluster.fixtures import postgres, url
 from tests.cluster.town import Town
-
-__all__ = ["postgres", "url"]
 
 
 @pytest.fixture

@@ -1,11 +1,48 @@
-"""PostgreSQL for tests. As a pytest plugin, `-p tests.cluster.fixtures` puts every test's `chat` on it."""
-
-import inspect
+"""PostgreSQL for tests. The tests that work the stores hardest run on both databases, and with --postgres all do."""
 
 import pytest
 
 from tests.cluster.server import MISSING, programs, running_server
 from townhall.runtime.store.choice import URL
+from townhall.runtime.store.postgres import PostgresDatabase
+
+ON_BOTH = (
+    "agent/test_history.py",
+    "durability/test_delivery.py",
+    "durability/test_intake.py",
+    "durability/test_mydata.py",
+    "models/test_spending.py",
+    "moderation/test_cases.py",
+    "plugin_api/test_jobs.py",
+    "recall/test_memory.py",
+    "test_settings.py",
+    "test_why.py",
+)
+TOO_SLOW_FOR_BOTH = "agent/test_history.py::test_a_thousand_turns"
+ABOUT_SQLITE = ("durability/test_database.py", "releases/")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run every test that has a `chat` on PostgreSQL")
+
+
+def pytest_generate_tests(metafunc):
+    name = metafunc.definition.nodeid.removeprefix("tests/")
+    if "chat" not in metafunc.fixturenames or "postgres" in metafunc.fixturenames or name.startswith(ABOUT_SQLITE):
+        return
+    if metafunc.config.getoption("postgres"):
+        metafunc.parametrize("_database", ["postgres"], indirect=True)
+    elif name.startswith(ON_BOTH) and not name.startswith(TOO_SLOW_FOR_BOTH):
+        metafunc.parametrize("_database", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _database(request):
+    if getattr(request, "param", "") == "postgres" and "chat" not in request.node.callspec.params:
+        url = request.getfixturevalue("url")
+        no_file = property(lambda db: pytest.skip("the rest of this test opens SQLite's file"))
+        request.getfixturevalue("monkeypatch").setattr(PostgresDatabase, "path", no_file, raising=False)
+        move_to_postgres(request.getfixturevalue("chat"), url)
 
 
 @pytest.fixture(scope="session")
@@ -16,23 +53,18 @@ def postgres():
         yield server
 
 
-@pytest.fixture
-def url(postgres):
-    """Of a new, empty database."""
+@pytest.fixture(scope="session")
+def _reused(postgres):
     return postgres.new_database()
+
+
+@pytest.fixture
+def url(postgres, _reused):
+    """Of a database with nothing in it. Emptying one is much quicker than making one."""
+    postgres.empty(_reused)
+    return _reused
 
 
 def move_to_postgres(chat, url):
     start = chat.start
     chat.start = lambda *plugins, env=None, **how: start(*plugins, env={URL: url, **(env or {})}, **how)
-
-
-@pytest.fixture(autouse=True)
-def chat_on_postgres(request):
-    if "chat" in request.fixturenames:
-        move_to_postgres(request.getfixturevalue("chat"), request.getfixturevalue("url"))
-
-
-def pytest_collection_modifyitems(items):
-    """Leave out the tests that have no `chat`, and those that open SQLite's file."""
-    items[:] = [item for item in items if "chat" in item.fixturenames and "db.path" not in inspect.getsource(item.obj)]

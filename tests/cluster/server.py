@@ -47,6 +47,11 @@ class Server:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 {language}")
         return self._url(name)
 
+    def empty(self, url: str) -> None:
+        with psycopg.connect(url, autocommit=True) as connection:
+            if tables := _tables(connection):
+                connection.execute(f"TRUNCATE {', '.join(tables)} RESTART IDENTITY")
+
     def _url(self, name: str) -> str:
         return f"postgresql://townhall@/{name}?host={self._folder}"
 
@@ -54,6 +59,16 @@ class Server:
         command = [programs() / program, "--pgdata", self._folder / "data", *arguments]
         done = subprocess.run(command, user=self._user, cwd=self._folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+
+
+def all_rows(url: str) -> bytes:
+    with psycopg.connect(url) as connection:
+        return repr([connection.execute(f"TABLE {table}").fetchall() for table in _tables(connection)]).encode()
+
+
+def _tables(connection) -> list[str]:
+    ours = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'migrations'"
+    return [name for (name,) in connection.execute(ours)]
 
 
 @contextmanager

@@ -57,7 +57,8 @@ class Town(Chat):
         for member in self._stops:
             for run in member.runtime.agent.own_runs():
                 run.abort()
-        await asyncio.gather(*map(self.remove, list(self._stops)))
+        for member in reversed(list(self._stops)):
+            await self.remove(member)
 
     async def settle(self):
         pass

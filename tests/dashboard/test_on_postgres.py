@@ -1,9 +1,7 @@
 """The dashboard has SQL of its own, which SQLite alone would not prove."""
 
-from tests.cluster.fixtures import move_to_postgres, postgres, url
+from tests.cluster.fixtures import move_to_postgres
 from tests.dashboard.town import HERE, PAGES
-
-__all__ = ["postgres", "url"]
 
 
 async def test_every_page_shows_its_rows(chat, town, url):

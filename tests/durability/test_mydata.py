@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.cluster.server import all_rows
 from townhall.runtime import Member, Plugin
 from townhall.runtime.housekeeping import sweep
 
@@ -18,6 +19,8 @@ async def jot(ctx, text: str) -> None:
 
 
 def on_disk(runtime):
+    if runtime.db.dialect == "postgres":
+        return all_rows(runtime.db.url)
     return b"".join(path.read_bytes() for path in runtime.config.data_dir.iterdir())
 
 
