@@ -12,6 +12,7 @@ from townhall.plugins.moderation.detect import spaces
 from townhall.runtime import Fixed, Outgoing, Place, Right, UserError, code, fixed
 
 OFFER_KEPT = timedelta(minutes=15)
+CROWD = 5
 
 
 @plugin.command(right=Right.ADMIN, answer="quiet")
@@ -22,7 +23,7 @@ async def setup(ctx: Ctx) -> Outgoing:
         pick_log.labelled(fixed("My DMs"), where="dm"),
         pick_log.labelled(fixed("Another chat"), where="elsewhere"),
     ]
-    if await modlog.is_fit(ctx, ctx.place):
+    if await _suits(ctx, ctx.place):
         buttons.insert(0, pick_log.labelled(fixed("This channel"), where="here"))
     return Outgoing(fixed("Step 1 of 3. Where should cases, reports and appeals go?"), tuple(buttons))
 
@@ -88,8 +89,17 @@ async def use_as_log(ctx: Ctx) -> str:
     return done
 
 
-async def _choose_log(ctx: Ctx, place: Place) -> Fixed:
+async def _suits(ctx: Ctx, place: Place) -> bool:
+    """A server that hides all its channels behind a "verified" role has none that looks public, so see who talks."""
     if not await modlog.is_fit(ctx, place):
+        return False
+    there = ctx.at(place)
+    said = await there.log.newest(50) if place.space_key == ctx.place.space_key else []
+    return sum([not await powers.is_staff(there, author) for author in {message.author for message in said}]) < CROWD
+
+
+async def _choose_log(ctx: Ctx, place: Place) -> Fixed:
+    if not await _suits(ctx, place):
         raise UserError(
             fixed(
                 "Every member can read this channel. Pick a private one, or use {setup} to pick another chat.",

@@ -37,6 +37,13 @@ async def test_a_mod_log_that_everyone_can_read_is_not_used(chat, town):
     assert town.log == [] and "secret" in town.dms(chat.owner)[0]
 
 
+async def test_a_channel_where_members_chat_is_no_mod_log_though_a_role_hides_it(chat, town):
+    await chat.start()
+    chat.platform.private_channels.add("general")
+    await chat.deliver(*(chat.event(chat.member(f"verified{n}"), "hi") for n in range(5)))
+    assert "Every member can read" in (await chat.say(chat.mod, "/modlog"))[0]
+
+
 async def test_evidence_from_a_private_channel_is_only_linked_to(chat, town):
     await town.start()
     chat.platform.private_channels.add("admins")
