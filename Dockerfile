@@ -1,15 +1,17 @@
 FROM python:3.11-slim
 
-ARG EXTRAS=""
-COPY . /source
-RUN apt-get update && apt-get install -y --no-install-recommends espeak-ng && rm -r /var/lib/apt/lists/* \
-    && pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}" \
-    && rm -r /source \
+RUN apt-get update && apt-get install -y --no-install-recommends espeak-ng && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home townhall \
-    && install -d -o townhall /home/townhall/data /home/townhall/.cache
+    && install -d -o townhall -g townhall /home/townhall/data /home/townhall/.cache
+
+# Extras with commas between them, and packaged plugins with spaces.
+ARG EXTRAS=""
+ARG PLUGINS=""
+COPY . /source
+RUN cd /source && pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}" $PLUGINS && rm -r /source
 
 # With no data_dir in the config, the database must land in the same volume.
-ENV XDG_DATA_HOME=/home/townhall/data
+ENV XDG_DATA_HOME=/home/townhall/data TOWNHALL_IMAGE_EXTRAS=$EXTRAS
 USER townhall
 WORKDIR /home/townhall
 ENTRYPOINT ["townhall"]

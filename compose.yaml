@@ -1,8 +1,18 @@
 services:
   townhall:
-    build: .
+    build:
+      context: .
+      args:
+        EXTRAS: ${EXTRAS:-}
+        PLUGINS: ${PLUGINS:-}
     restart: unless-stopped
+    init: true # passes a stop on while the bot is still starting
+    stop_grace_period: 15s
     env_file: .env
+    logging:
+      driver: local # it rotates
+    # For the dashboard, with listen = "0.0.0.0:8787" and a public_url under [http]:
+    # ports: ["127.0.0.1:8787:8787"]
     volumes:
       - type: bind
         source: ./townhall.toml

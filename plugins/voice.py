@@ -27,10 +27,10 @@ from townhall.runtime import (
     Run,
     UserError,
     Windows,
-    code,
     convert_sound,
     fixed,
     has_speech_extra,
+    install_command,
     speakable,
 )
 
@@ -145,8 +145,8 @@ def _note_in(message: Message) -> Attachment | None:
 
 async def _words_of(ctx: Ctx, note: Attachment) -> str:
     if not has_speech_extra():
-        install = code('pip install ".[speech]"')
-        raise UserError(fixed("I can't listen to voice notes until my operator runs {install}.", install=install))
+        log.warning("Voice notes need an extra: %s", install_command("speech"))  # it has paths, so it is not for chat
+        raise UserError(fixed("I can't listen to voice notes until my operator installs the speech extra."))
     if (at_once := ctx.state(Limits).at_once).locked():
         raise UserError(fixed("I have too many voice notes to listen to. Please try again in a minute, or type it."))
     try:

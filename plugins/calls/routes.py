@@ -11,7 +11,7 @@ from townhall.plugins.calls import twilio
 from townhall.plugins.calls.base import Ctx, plugin
 from townhall.plugins.calls.conversation import Conversation
 from townhall.plugins.calls.switchboard import Switchboard, may_call
-from townhall.runtime import Member, Place, SetupError, Windows, has_speech_extra
+from townhall.runtime import Member, Place, SetupError, Windows, has_speech_extra, install_command
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Warnings(Windows):
 @plugin.init
 async def check_setup(ctx: Ctx) -> None:
     if not has_speech_extra():
-        raise SetupError('Calls need an extra: pip install ".[speech]"')
+        raise SetupError(f"Calls need an extra: {install_command('speech')}")
     if not ctx.model.can("speech"):
         raise SetupError(
             "Calls need a voice. Install the program espeak-ng, or name a model as `speech` under [models]."

@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from townhall.plugins.mcp.settings import Server, Settings
-from townhall.runtime import Addition, AgentStart, Context, Plugin, PluginError, SetupError, shorten
+from townhall.runtime import Addition, AgentStart, Context, Plugin, PluginError, SetupError, install_command, shorten
 
 if TYPE_CHECKING:
     from mcp_types import Tool
@@ -43,7 +43,7 @@ async def connect(ctx: Ctx) -> None:
     try:
         from townhall.plugins.mcp.connection import Connection
     except ModuleNotFoundError:
-        raise SetupError('MCP servers need an extra. In Townhall\'s folder, run: pip install ".[mcp]"') from None
+        raise SetupError(f"MCP servers need an extra: {install_command('mcp')}") from None
     servers = {name: _with_secrets(ctx, name, server) for name, server in ctx.settings.servers.items()}
     for name, server in servers.items():
         ctx.state(Servers).connections.append(Connection(name, server, ctx.path("."), partial(_offer, ctx)))

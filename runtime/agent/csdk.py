@@ -23,6 +23,7 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 from townhall.runtime.agent.csdk_relay import LARGEST_MESSAGE, Relay
 from townhall.runtime.agent.prompt import quoted
 from townhall.runtime.errors import SetupError
+from townhall.runtime.extras import install_command
 from townhall.runtime.models.anthropic import Answer, AnthropicProvider, to_wire
 from townhall.runtime.models.provider import Credentials, Provider
 from townhall.runtime.models.remote import Json, classify, reading
@@ -77,7 +78,7 @@ _SWITCHES = (
 def check_sdk() -> None:
     # Without it, "@/path" in a member's text reads that file from the host.
     if "verbatim_prompts" not in sdk.ClaudeAgentOptions.__dataclass_fields__:
-        raise SetupError("This Claude Agent SDK is too old to be safe here: pip install --upgrade claude-agent-sdk")
+        raise SetupError(f"This Claude Agent SDK is too old to be safe here: {install_command('csdk')}")
 
 
 class SdkRuntime:

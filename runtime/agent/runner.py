@@ -15,6 +15,7 @@ from townhall.runtime.agent.stream import RunEnded
 from townhall.runtime.chat import Member
 from townhall.runtime.chat_settings import QueueMode
 from townhall.runtime.errors import SetupError
+from townhall.runtime.extras import install_command
 from townhall.runtime.i18n import fixed
 from townhall.runtime.rights import Right
 from townhall.runtime.store import turns
@@ -208,7 +209,7 @@ class Agent:
         try:
             from townhall.runtime.agent.csdk import check_sdk
         except ModuleNotFoundError:
-            raise SetupError('agent.runtime = "csdk" needs the Claude Agent SDK: pip install ".[csdk]"') from None
+            raise SetupError(f"The csdk runtime needs the Claude Agent SDK: {install_command('csdk')}") from None
         check_sdk()
 
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
+from townhall.runtime.extras import install_command
 from townhall.runtime.models.budget import Budget
 from townhall.runtime.models.capabilities import SPECIALITIES
 from townhall.runtime.models.client import OBJECTS_FROM_TEXT
@@ -88,7 +89,7 @@ def _connect(server: ProviderConfig, credentials: Credentials, specialities: Map
 
         return AnthropicProvider(server, credentials)
     if not find_spec("openai"):
-        raise SetupError('An OpenAI-compatible server needs an extra: pip install ".[openai]"')
+        raise SetupError(f"An OpenAI-compatible server needs an extra: {install_command('openai')}")
     from townhall.runtime.models.openai import OpenAIProvider
 
     return OpenAIProvider(server, credentials, specialities)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from townhall.runtime.errors import SetupError
+from townhall.runtime.extras import install_command
 from townhall.runtime.store.database import Database
 from townhall.runtime.store.sqlite import SqliteDatabase
 
@@ -21,7 +22,7 @@ def postgres_url(secrets: Secrets) -> str:
     if not (url := secrets.get(URL)).startswith(("postgresql://", "postgres://")):
         raise SetupError(f"This needs PostgreSQL: set {URL} to postgresql://user:password@host/database.")
     if not (find_spec("psycopg") and find_spec("procrastinate")):
-        raise SetupError(f'{URL} is set, which needs an extra: pip install ".[postgres]"')
+        raise SetupError(f"{URL} is set, which needs an extra: {install_command('postgres')}")
     return url
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from townhall.runtime.chat import Place
+from townhall.runtime.extras import install_command
 from townhall.runtime.store.migrate import scripts
 
 RECENT_EVENTS = 10_000
@@ -42,7 +43,7 @@ def why_unreachable(url: str) -> str | None:
     try:
         import psycopg
     except ImportError:
-        return 'it needs an extra: pip install ".[postgres]"'
+        return f"it needs an extra: {install_command('postgres')}"
     try:
         psycopg.connect(url, connect_timeout=5).close()
     except psycopg.Error as error:

@@ -105,7 +105,7 @@ async def test_each_failure_gets_one_notice_and_no_answer(chat, studio, monkeypa
     studio.words = ModelError("unavailable", "no network")
     assert "right now" in await notice_for("early")
     monkeypatch.setattr(voice, "has_speech_extra", lambda: False)
-    assert 'pip install ".[speech]"' in await notice_for("plain")
+    assert "installs the speech extra" in await notice_for("plain")
     assert chat.model.requests == []
 
 

@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
+from townhall.runtime.extras import install_command
 from townhall.runtime.models.local import espeak
 from townhall.runtime.models.local.files import folder_of, prepare_apart
 from townhall.runtime.models.provider import Provider
@@ -113,7 +114,7 @@ class LocalProvider(Provider):
 
     async def transcribe(self, model: str, audio: Media, language: str) -> str:
         if not find_spec("av"):
-            raise ModelError("unavailable", 'Local transcription needs an extra: pip install ".[speech]"')
+            raise ModelError("unavailable", f"Local transcription needs an extra: {install_command('speech')}")
         async with self._engine(model) as whisper:
             windows, texts = whisper.transcribe(audio.data, language), []
             while (text := await asyncio.to_thread(next, windows, None)) is not None:  # a cancel stops it here
