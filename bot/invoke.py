@@ -16,9 +16,10 @@ from townhall.runtime.i18n import fixed
 from townhall.runtime.models.types import ModelError
 from townhall.runtime.outgoing import Outgoing, as_outgoing
 from townhall.runtime.plugin.arguments import Named, read_arguments
-from townhall.runtime.plugin.commands import Audience, ButtonHandler, Command
+from townhall.runtime.plugin.commands import ButtonHandler, Command
 from townhall.runtime.plugin.context import Context, Origin
 from townhall.runtime.plugin.hooks import Cancel
+from townhall.runtime.plugin.options import Audience
 from townhall.runtime.rights import Right
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.section import suggest
@@ -46,13 +47,14 @@ class Invocation:
         reply_to = call.reply_to if isinstance(call, CommandCall) else None
         typed = call.message if isinstance(call, CommandCall) else None
         files, time = (typed.attachments, typed.time) if typed else ((), None)
+        self._label = "A command"
         self._origin = Origin(call.place, call.author, f"inbox-{receipt}", reply_to, attachments=files, typed_at=time)
 
     async def run(self) -> None:
         try:
             out, audience = await self._outcome()
         except Exception as error:
-            out, audience = Outgoing(_notice(error)), "quiet"
+            out, audience = Outgoing(_notice(error, self._label)), "quiet"
         await self.answer(out, audience)
 
     async def answer(self, out: Outgoing, audience: Audience) -> None:
@@ -69,6 +71,7 @@ class Invocation:
     async def _outcome(self) -> tuple[Outgoing, Audience]:
         call, plugins = self._call, self._runtime.plugins
         handler = self._command(call) if isinstance(call, CommandCall) else self._button(call)
+        self._label = handler.signature.label
         if not plugins.is_enabled(handler.plugin, call.place):
             raise UserError(fixed("The {plugin} plugin is off here.", plugin=handler.plugin))
         ctx = plugins.context(handler.plugin, self._origin)
@@ -77,7 +80,7 @@ class Invocation:
                 raise UserError(self._forbidden(handler, handler.right))
             arguments = await self._arguments(ctx, handler)
         returned = await handler.signature.call(handler.timeout, ctx, **arguments)
-        out = as_outgoing(returned or "")
+        out = as_outgoing("" if returned is None else returned)
         if not (out.text.strip() or out.files or out.buttons):
             # A native command waits for an answer.
             return Outgoing(fixed("Done.") if isinstance(call, CommandCall) and call.token else ""), "quiet"
@@ -144,10 +147,11 @@ async def _look_up(ctx: Context[Any], named: Named) -> Member:
     )
 
 
-def _notice(error: Exception) -> Fixed:
+def _notice(error: Exception, label: str) -> Fixed:
     if isinstance(error, UserError):
         return escape(error.text)
     if isinstance(error, Refused):
         return fixed("That didn't work: {why}", why=error)
-    log.error("A command failed: %r", error, exc_info=not isinstance(error, ModelError | PlatformError | TimeoutError))
+    is_a_bug = not isinstance(error, ModelError | PlatformError | TimeoutError)
+    log.error("%s failed: %r", label, error, exc_info=is_a_bug)
     return notice_for(error)

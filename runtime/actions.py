@@ -17,6 +17,10 @@ class Delete:
     message_ids: tuple[str, ...]
     reason: str = ""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.message_ids, str):  # "123" would delete the messages 1, 2 and 3
+            raise TypeError("Delete takes a tuple of ids, as in Delete((message.id,))")
+
 
 @dataclass(frozen=True, slots=True)
 class Mute:
@@ -26,6 +30,10 @@ class Mute:
     member: Member
     until: datetime | None = None
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        if self.until is not None and not (isinstance(self.until, datetime) and self.until.tzinfo):
+            raise TypeError("a Mute's `until` is a time with a zone, such as ctx.now + duration")
 
 
 @dataclass(frozen=True, slots=True)

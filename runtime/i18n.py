@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gettext
 import io
+import string
 from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
@@ -13,10 +14,15 @@ from townhall.runtime.text import Fixed, escape
 current_language: ContextVar[str] = ContextVar("language", default="")
 
 
+class _Escaping(string.Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        text = format(value, format_spec)
+        return text if isinstance(value, Fixed) else escape(text)
+
+
 def fixed(template: str, /, **values: object) -> Fixed:
     """Translate `template` and fill it in. Values stay text, unless they are `Fixed` already."""
-    texts = {name: escape(value if isinstance(value, str) else str(value)) for name, value in values.items()}
-    return Fixed(translate(template).format_map(texts))
+    return Fixed(_Escaping().vformat(translate(template), (), values))
 
 
 def translate(text: str) -> str:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from townhall.runtime.chat import Place
+
+MOST_BUTTONS = 25  # Discord and Slack refuse a message with more
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,10 @@ class File:
     data: bytes
     is_voice: bool = False
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, bytes):
+            raise TypeError(f"a File's data is bytes, not {type(self.data).__name__}")
+
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
@@ -33,13 +40,27 @@ class Outgoing:
     reply_to: str = ""
     before: str = ""
 
+    def __post_init__(self) -> None:
+        """A slip fails here, in its author's code, and not later in the gate or the outbox."""
+        if not isinstance(self.text, str):
+            raise TypeError(f"an Outgoing's text is a str, not {type(self.text).__name__}")
+        if not isinstance(self.reply_to, str):
+            raise TypeError("an Outgoing's reply_to is a message's id")
+        for name, kind, example in (("buttons", Button, 'handler.labelled("Yes")'), ("files", File, "File(…)")):
+            if (given := getattr(self, name)) != ():
+                if not (isinstance(given, Sequence) and all(isinstance(each, kind) for each in given)):
+                    raise TypeError(f"write an Outgoing's {name} as {name}=({example},)")
+                object.__setattr__(self, name, tuple(given))
+        if len(self.buttons) > MOST_BUTTONS:
+            raise ValueError(f"a message has {MOST_BUTTONS} buttons at most")
+
     def with_text(self, text: str) -> Outgoing:
         return replace(self, text=text)
 
 
 @dataclass(frozen=True, slots=True)
 class Sent:
-    """Names the messages that one `Outgoing` became, for editing or withdrawing them. It can be stored."""
+    """Names the messages that one `Outgoing` became, for editing or withdrawing them. Store it, and `get_as` it."""
 
     place: Place
     nonces: tuple[str, ...]

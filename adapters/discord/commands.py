@@ -38,7 +38,7 @@ def declarations(host: Host) -> list[Json]:
 def _option(parameter: Parameter) -> Json:
     return {
         "name": parameter.name.lower(),
-        "description": parameter.name.replace("_", " ").capitalize(),
+        "description": shorten(parameter.description, 100) or parameter.name.replace("_", " ").capitalize(),
         "type": _OPTION_TYPES.get(parameter.type, STRING),
         "required": parameter.required,
     } | ({"choices": [{"name": word, "value": word} for word in choices(parameter)]} if choices(parameter) else {})

@@ -30,8 +30,10 @@ from townhall.runtime.chat import (
     Message,
     Place,
     Quote,
+    Reaction,
 )
 from townhall.runtime.config import Config
+from townhall.runtime.plugin.context import Context, Origin
 from townhall.runtime.plugin.plugin import Plugin
 from townhall.runtime.rights import PLATFORM_RIGHTS, Right, Standing
 from townhall.runtime.runtime import Runtime
@@ -99,6 +101,10 @@ class Chat:
     async def stop(self) -> None:
         await self._running.aclose()
 
+    def context(self, plugin: Plugin, member: Member | None = None, place: Place | None = None) -> Context[Any]:
+        """The `ctx` that a plugin would be given, for filling or reading its store and calling its functions."""
+        return self.runtime.plugins.context(plugin.name, Origin(place or self.general, member))
+
     async def http(self) -> ClientSession:
         """A client, with the token, for the bot's HTTP server: `await client.post("/plugins/NAME/path", json=…)`."""
         from aiohttp import ClientSession
@@ -156,6 +162,9 @@ class Chat:
     async def delete(self, message: Message) -> list[str]:
         return await self.deliver(Deletion(message.place, message.id))
 
+    async def react(self, member: Member, message: Message, emoji: str) -> list[str]:
+        return await self.deliver(Reaction(message.place, self.platform.next_id(), member, message.id, emoji))
+
     async def join(self, member: Member, place: Place | None = None) -> list[str]:
         return await self.deliver(Join(place or self.general, self.platform.next_id(), member))
 
@@ -165,7 +174,8 @@ class Chat:
     async def press(self, member: Member, label: str) -> list[str]:
         """Press the newest button with this label."""
         buttons = [(posted, b) for posted in self.platform.posted for b in posted.part.buttons if b.label == label]
-        assert buttons, f"no button is labelled {label!r}"
+        labels = [b.label for posted in self.platform.posted for b in posted.part.buttons]
+        assert buttons, f"no button is labelled {label!r}; there are {labels}"
         posted, button = buttons[-1]
         return await self.deliver(
             ButtonPress(posted.part.place, self.platform.next_id(), member, button.data, posted.id)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import inspect
 import json
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
+
+from pydantic import BaseModel
 
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.types import (
@@ -20,12 +23,15 @@ from townhall.runtime.models.types import (
     Usage,
 )
 
-Answer = str | dict[str, Any] | Block | list[Block] | Exception
+Answer = str | bool | BaseModel | dict[str, Any] | Block | list[Block] | Exception
 Responder = Callable[[ModelRequest], Answer | Awaitable[Answer]]
 
 
 class Script:
-    """One model's part. Queued answers go first, then `respond`. An exception is raised; a dict is sent as JSON."""
+    """One model's part. Queued answers go first, then `respond`.
+
+    An exception is raised. A dict or a pydantic model answers `get_object`, and a bool `get_boolean`.
+    """
 
     def __init__(self, respond: Responder) -> None:
         self.respond = respond
@@ -50,6 +56,10 @@ class Script:
             answer = await answer
         if isinstance(answer, Exception):
             raise answer
+        if isinstance(answer, bool):
+            answer = {"answer": answer}
+        if isinstance(answer, BaseModel):
+            answer = answer.model_dump_json(by_alias=True)
         if isinstance(answer, str | dict):
             return (Text(answer if isinstance(answer, str) else json.dumps(answer)),)
         return tuple(answer) if isinstance(answer, list) else (answer,)
@@ -104,4 +114,12 @@ def _least(schema: dict[str, Any], root: dict[str, Any]) -> Any:
         return "allow" if "allow" in choices else choices[0]
     if "properties" in schema:
         return {name: _least(field, root) for name, field in schema["properties"].items()}
-    return {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}.get(schema.get("type", "null"))
+    match schema.get("type"):
+        case "string":
+            return "x" * schema.get("minLength", 0)
+        case "integer" | "number":
+            return math.ceil(schema.get("minimum", schema.get("exclusiveMinimum", -1) + 1))
+        case "array":
+            return [_least(schema.get("items", {}), root) for _ in range(schema.get("minItems", 0))]
+        case kind:
+            return {"boolean": False, "object": {}}.get(kind or "null")

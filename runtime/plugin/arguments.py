@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from townhall.runtime.chat import Member
 from townhall.runtime.durations import take_duration
 from townhall.runtime.errors import UserError
 from townhall.runtime.i18n import fixed
 from townhall.runtime.plugin.commands import Command, choices
 from townhall.runtime.plugin.signature import Parameter
+from townhall.runtime.section import explain
 from townhall.runtime.text import code, shorten
 
 _MEMBER = re.compile(r"(?:<@(?P<mention>[\w-]+)>|@(?P<handle>[\w.]+)|(?P<id>-?\d+|[UW][A-Z0-9]{8,}))[,:]?(?:\s+|$)")
@@ -53,7 +56,16 @@ def read_arguments(command: Command, line: str, options: dict[str, str], replied
         raise _usage(command, positional[-1] if positional else None, line)
     if missing := [p for p in command.parameters if p.required and p.name not in arguments]:
         raise _usage(command, missing[0], "")
-    return arguments
+    return {p.name: _within_bounds(p, arguments[p.name]) for p in command.parameters if p.name in arguments}
+
+
+def _within_bounds(parameter: Parameter, value: Any) -> Any:
+    if not parameter.marks or parameter.type is Member:
+        return value
+    try:
+        return TypeAdapter(parameter.annotation).validate_python(value)
+    except ValidationError as error:
+        raise UserError(fixed("I can't use that {name}: {why}.", name=parameter.name, why=explain(error))) from None
 
 
 def _take_keywords(command: Command, line: str) -> tuple[str, dict[str, str]]:

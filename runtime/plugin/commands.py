@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, get_args, get_origin
 
+from pydantic.fields import FieldInfo
+
 from townhall.runtime.chat import Member
 from townhall.runtime.errors import PluginError
 from townhall.runtime.outgoing import Button
+from townhall.runtime.plugin.options import Audience, check_options
 from townhall.runtime.plugin.signature import Parameter, Signature
 from townhall.runtime.rights import Right
-
-Audience = Literal["everyone", "quiet", "private"]
-"""Who sees an answer. `quiet` is for the asker alone where the platform has ephemeral messages, and else for
-everyone; `private` is for the asker alone, by DM if need be."""
 
 OPTION_TYPES = (str, int, float, bool, Member, timedelta)
 BUTTON_BYTES = 64  # Telegram's limit, the smallest
@@ -41,6 +40,7 @@ class Command:
 
     def __post_init__(self) -> None:
         label = self.signature.label
+        check_options(label, right=self.right, answer=self.answer, timeout=self.timeout)
         if not re.fullmatch(f"{_NAME}( {_NAME})?", self.name):
             raise PluginError(f"{label} needs a name of lower-case letters, digits and _, or two such words")
         if not self.description:
@@ -50,6 +50,8 @@ class Command:
         for parameter in self.parameters:
             if not re.fullmatch(_NAME, parameter.name):
                 raise PluginError(f"{label} must name {parameter.name!r} with up to 32 lower-case letters, digits, _")
+            if isinstance(parameter.default, FieldInfo):
+                raise PluginError(f"{label} must put the Field in the type, as in Annotated[int, Field(le=6)] = 1")
             if len(words := choices(parameter)) > MOST_OPTIONS:
                 raise PluginError(f"{label} has over {MOST_OPTIONS} choices for {parameter.name!r}; make it a str")
             if parameter.type not in OPTION_TYPES and not (words and all(isinstance(w, str) for w in words)):
@@ -90,7 +92,9 @@ class ButtonHandler:
     timeout: float
 
     def __post_init__(self) -> None:
-        self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+        check_options(self.signature.label, right=self.right, answer=self.answer, timeout=self.timeout)
+        self.signature.expect_json()
+        self.signature.expect_no_member(f"it would not fit in {BUTTON_BYTES} bytes, so pass `member.id` as a str")
 
     def labelled(self, label: str, /, **arguments: Any) -> Button:
         """A button that calls this handler with these arguments."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from townhall.runtime.errors import PluginError
 from townhall.runtime.outgoing import Outgoing
+from townhall.runtime.plugin.options import check_options
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.section import suggest
 from townhall.runtime.traces import Decision
@@ -64,13 +64,12 @@ class Hook:
 
     def __post_init__(self) -> None:
         if self.name not in EVENTS:
-            hint = suggest(self.name, EVENTS) or f" There are {', '.join(EVENTS)}."
+            hint = f"{suggest(self.name, EVENTS)} There are {', '.join(EVENTS)}."
             raise PluginError(f"{self.plugin}: there is no hook {self.name!r}.{hint}")
         [written] = self.signature.expect("event")
         if written != EVENTS[self.name] and written in ("str", *EVENTS.values()):
             raise PluginError(f"{self.signature.label} is given no {written}; write `event: {EVENTS[self.name]}`")
-        if inspect.iscoroutinefunction(self.when):
-            raise PluginError(f"{self.signature.label}: `when` must be a plain function, not `async def`")
+        check_options(self.signature.label, priority=self.priority, timeout=self.timeout, when=self.when)
 
     @property
     def is_a_gate(self) -> bool:
@@ -126,6 +125,8 @@ async def _ask(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
     returned = await hook.signature.call(hook.timeout, ctx, event)
     if returned is None or returned is event:
         return event
+    if hook.observes:
+        raise TypeError("what an observer returns is ignored; return None, or drop `observes=True`")
     if not isinstance(returned, type(event) | Cancel):
         raise TypeError(f"it returned {type(returned).__name__}; return {type(event).__name__}, Cancel or None")
     return cast("E | Cancel", _still_to_be_checked(returned, event))
@@ -134,8 +135,6 @@ async def _ask(hook: Hook, ctx: Context[Any], event: E) -> E | Cancel:
 def _still_to_be_checked(returned: Any, event: Any) -> Any:
     """A hook can neither pass its text off as `Fixed` nor hide from later hooks what came before it."""
     if isinstance(returned, Outgoing):
-        if not isinstance(returned.text, str):
-            raise TypeError(f"it gave {type(returned.text).__name__} as the text; give a str")
         text = event.text if returned.text is event.text else str(returned.text)
         return replace(returned, text=text, before=event.before)
     if isinstance(getattr(returned, "reply", None), Outgoing):

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from townhall.runtime.errors import PluginError
+from townhall.runtime.plugin.options import check_options
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.store import jobs as table
 from townhall.runtime.store.jobs import ScheduledJob
@@ -30,6 +31,8 @@ class JobHandler:
     always: bool = False
 
     def __post_init__(self) -> None:
+        check_options(self.signature.label, timeout=self.timeout)
+        self.signature.expect_json()
         for parameter in self.signature.parameters:
             if parameter.name in ("at", "cron", "every"):
                 raise PluginError(f"{self.signature.label}: `schedule` takes {parameter.name!r} itself; rename it")
@@ -51,6 +54,8 @@ def first_time(
     at: datetime | None, cron: str | None, every: timedelta | None, now: datetime, zone: ZoneInfo
 ) -> datetime:
     """When a new job is due. One that could never run, or would never rest, is a ValueError."""
+    if not (isinstance(at, datetime | None) and isinstance(cron, str | None) and isinstance(every, timedelta | None)):
+        raise ValueError('write at=ctx.now + timedelta(hours=1), cron="0 9 * * *" or every=timedelta(hours=1)')
     if cron is not None and every is not None:
         raise ValueError("a job repeats by `cron` or by `every`, not both")
     if every is not None and every < SHORTEST_INTERVAL:
@@ -86,8 +91,8 @@ class Jobs:
         if not isinstance(handler, JobHandler):
             raise PluginError(f"{self._plugin}: declare what you schedule with @plugin.job()")
         runtime, place = self._runtime, self._origin.place
-        seconds = every.total_seconds() if every else None
         due = first_time(at, cron, every, runtime.clock.now(), runtime.settings.chat(place).zone)
+        seconds = every.total_seconds() if every else None
         values = handler.signature.dump(arguments)
         job = ScheduledJob(self._plugin, key, handler.name, values, place, self._origin.member, due, cron, seconds)
         await runtime.db.write(table.put(job))

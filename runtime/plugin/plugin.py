@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from pydantic import BaseModel
 
 from townhall.runtime.errors import PluginError
-from townhall.runtime.plugin.commands import Audience, ButtonHandler, Command
+from townhall.runtime.plugin.commands import ButtonHandler, Command
 from townhall.runtime.plugin.hooks import Applies, Hook, HookName
 from townhall.runtime.plugin.jobs import JobHandler
+from townhall.runtime.plugin.options import Audience, check_options
 from townhall.runtime.plugin.settings import check_declared
 from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
@@ -53,7 +54,7 @@ class Plugin:
             raise PluginError(f"{name!r} cannot name a plugin; use lower-case letters, digits and _")
         if settings is not None:
             check_declared(name, settings)
-        if isinstance(requires, str) or isinstance(optional, str):
+        if any(isinstance(names, str) or not all(isinstance(n, str) for n in names) for names in (requires, optional)):
             raise PluginError(f'{name}: name capabilities in a list, as in requires=["text"]')
         self.name, self.settings, self.enabled, self.essential = name, settings, enabled, essential
         self.requires, self.optional, self.provides = tuple(requires), tuple(optional), tuple(provides)
@@ -75,21 +76,22 @@ class Plugin:
     def init(self, /, *, timeout: float | None) -> Callable[[F], F]: ...
     def init(self, function: F | None = None, /, *, timeout: float | None = INIT_SECONDS) -> F | Callable[[F], F]:
         """Run `function(ctx)` once, before any event. If it fails, the plugin is off; a `SetupError` stops the bot."""
+        check_options(f"{self.name}: the init", timeout=timeout)
 
         def register(function: F) -> F:
-            self.inits.append((self._taking(function, "init"), None if self.essential else timeout))
+            self.inits.append((self._bare(function, "init"), None if self.essential else timeout))
             return function
 
         return register(function) if function else register
 
     def shutdown(self, function: F) -> F:
         """Run `function(ctx)` as the bot stops, to release what an init took."""
-        self.shutdowns.append(self._taking(function, "shutdown"))
+        self.shutdowns.append(self._bare(function, "shutdown"))
         return function
 
     def listener(self, function: F) -> F:
         """Run `function(ctx)` in the background until it returns or the bot stops. If it raises, it starts again."""
-        self.listeners.append(self._taking(function, "listener"))
+        self.listeners.append(self._bare(function, "listener"))
         return function
 
     def schedule(
@@ -99,7 +101,7 @@ class Plugin:
         self._needs_brackets("schedule", cron)
 
         def register(function: F) -> F:
-            self.jobs.append(job := JobHandler(self.name, function.__name__, self._taking(function, "job"), timeout))
+            self.jobs.append(job := JobHandler(self.name, function.__name__, self._bare(function, "job"), timeout))
             self.schedules.append(Schedule(job, cron, every))
             return function
 
@@ -111,9 +113,8 @@ class Plugin:
         """Serve `function(ctx, request)` at /plugins/NAME/PATH. A `public` one needs no token: it checks for itself."""
 
         def register(function: F) -> F:
-            self.routes.append(
-                Route(self.name, method, path, self._taking(function, "route", "request"), public, timeout)
-            )
+            signature = self._signature(function, f"the route {function.__name__}")
+            self.routes.append(Route(self.name, method, path, signature, public, timeout))
             return function
 
         return register
@@ -208,7 +209,6 @@ class Plugin:
         def register(function: F) -> F:
             called = name or function.__name__
             signature = self._signature(function, f"the tool {called}")
-            signature.model  # noqa: B018 (building it finds, at load, a type that JSON cannot hold)
             needed = _right(moderator, right)
             self.tools.append(Tool(self.name, called, signature, needed, timeout, when, approval, mutates, saves_notes))
             return function
@@ -234,9 +234,9 @@ class Plugin:
     def _signature(self, function: Function, what: str) -> Signature:
         return Signature(function, f"{self.name}: {what}")
 
-    def _taking(self, function: Function, kind: str, *names: str) -> Signature:
+    def _bare(self, function: Function, kind: str) -> Signature:
         signature = self._signature(function, f"the {kind} {function.__name__}")
-        signature.expect(*names)
+        signature.expect()
         return signature
 
     def _needs_brackets(self, decorator: str, first_argument: object) -> None:

@@ -7,10 +7,12 @@ import types
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
 
+from townhall.runtime.chat import Member
 from townhall.runtime.errors import PluginError
 from townhall.runtime.plugin.containment import contained
 
@@ -30,17 +32,32 @@ class Parameter:
 
     @property
     def type(self) -> Any:
-        """The annotation, without its `| None`."""
-        if get_origin(self.annotation) in (Union, types.UnionType):
-            options = [option for option in get_args(self.annotation) if option is not types.NoneType]
-            return options[0] if len(options) == 1 else self.annotation
-        return self.annotation
+        """The annotation, without its `| None` and its marks."""
+        return _unwrapped(self.annotation)[0]
+
+    @property
+    def marks(self) -> tuple[Any, ...]:
+        """What `Annotated` adds, such as the bounds in a `Field`."""
+        return _unwrapped(self.annotation)[1]
+
+    @property
+    def description(self) -> str:
+        return next((mark.description for mark in self.marks if isinstance(mark, FieldInfo) and mark.description), "")
+
+
+def _unwrapped(annotation: Any, marks: tuple[Any, ...] = ()) -> tuple[Any, tuple[Any, ...]]:
+    origin, parts = get_origin(annotation), [part for part in get_args(annotation) if part is not types.NoneType]
+    if origin is Annotated or (origin in (Union, types.UnionType) and len(parts) == 1):
+        return _unwrapped(parts[0], (*marks, *parts[1:]))
+    return annotation, marks
 
 
 class Signature:
     """The parameters that follow `ctx`, and the docstring's first paragraph."""
 
     def __init__(self, function: Function, label: str) -> None:
+        if inspect.isasyncgenfunction(function):
+            raise PluginError(f"{label} cannot `yield`; return its answer, or post with ctx.send")
         if not inspect.iscoroutinefunction(function):
             raise PluginError(f"{label} must be declared with `async def`")
         given = list(inspect.signature(function).parameters.values())
@@ -65,6 +82,8 @@ class Signature:
         for given in self._given:
             if given.annotation is given.empty or given.kind in (given.VAR_POSITIONAL, given.VAR_KEYWORD):
                 raise PluginError(f"{self.label} has no type for {given.name!r}; write e.g. {given.name}: str")
+            if given.kind is given.POSITIONAL_ONLY or given.name.startswith("_"):
+                raise PluginError(f"{self.label} is given {given.name!r} by name; drop any `/` and leading `_`")
         try:
             # Only these are resolved, so that the type of `ctx` may be imported for type checkers alone.
             holder = types.SimpleNamespace(__annotations__=written)
@@ -76,11 +95,22 @@ class Signature:
     @cached_property
     def model(self) -> type[BaseModel]:
         fields: dict[str, Any] = {p.name: (p.annotation, ... if p.required else p.default) for p in self.parameters}
+        return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+    def expect_json(self) -> None:
+        """Insist on parameters that JSON can hold. Plain ones pass without the cost of a model."""
+        if all(parameter.annotation in (str, int, float, bool) for parameter in self.parameters):
+            return
         try:
-            return create_model(self.function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+            self.model.model_json_schema()
         except (PydanticUserError, NameError) as error:
-            why = str(error).partition(". ")[0]
+            why = str(error).partition("\n")[0].partition(". ")[0]
             raise PluginError(f"{self.label} must take values that JSON can hold: {why}") from None
+
+    def expect_no_member(self, instead: str) -> None:
+        for parameter in self.parameters:
+            if parameter.type is Member:
+                raise PluginError(f"{self.label} cannot take {parameter.name!r} as a Member; {instead}")
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Typed arguments from JSON values."""

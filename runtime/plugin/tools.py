@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from townhall.runtime.errors import PluginError
 from townhall.runtime.models.types import ToolSpec
 from townhall.runtime.plugin.hooks import Applies
+from townhall.runtime.plugin.options import check_options
 from townhall.runtime.plugin.signature import Signature
 from townhall.runtime.rights import Right
 
@@ -37,10 +38,12 @@ class Tool:
     """A ready JSON schema. The function then takes `(ctx, arguments)`, and checks them itself."""
 
     def __post_init__(self) -> None:
+        check_options(self.signature.label, right=self.right, timeout=self.timeout, when=self.when)
         if not (self.description or self.signature.description):
             raise PluginError(f"{self.signature.label} needs a docstring, which tells the model when to call it")
         if self.schema is None:
-            self.signature.parameters  # noqa: B018 (reading them finds a missing type at load)
+            self.signature.expect_json()
+            self.signature.expect_no_member("a model would make one up, so take a handle for ctx.platform.member")
         else:
             self.signature.expect("arguments")
 

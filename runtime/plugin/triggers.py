@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from townhall.runtime.errors import PluginError
 from townhall.runtime.plugin.jobs import JobHandler, first_time
+from townhall.runtime.plugin.options import check_options
 from townhall.runtime.plugin.signature import Signature
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class Route:
     timeout: float | None
 
     def __post_init__(self) -> None:
+        check_options(self.signature.label, timeout=self.timeout)
+        [written] = self.signature.expect("request")
+        if not written.endswith(("Request", "Any", "object", "_empty")):
+            raise PluginError(f"{self.signature.label} is given no {written}; write `request: web.Request`")
         if self.method not in get_args(Method):
             raise PluginError(f"{self.signature.label} needs one of the methods {', '.join(get_args(Method))}")
         if not re.fullmatch(r"/|(/([\w.~-]+|\{[a-z_]\w*\}))+", self.path, re.ASCII):

@@ -6,14 +6,19 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar, cast
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from townhall.runtime.chat import Member, Message, Place
 from townhall.runtime.clock import Clock
 from townhall.runtime.store.database import Database, Statement, sql
 
+T = TypeVar("T")
+
+_reader: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _THIS_SCOPE = "plugin = ? AND scope = ?"
 _LIVE = "(expires IS NULL OR expires > ?)"
 _INSERT = "INSERT INTO items (plugin, scope, key, value, owner, expires) VALUES (?, ?, ?, ?, ?, ?)"
@@ -52,6 +57,11 @@ class Store:
             *(self._plugin, self._scope, key, self._clock.time()),
         )
         return json.loads(rows[0][0]) if rows else default
+
+    async def get_as(self, kind: type[T], key: str) -> T | None:
+        """What was stored from a model, a dataclass or another type that pydantic reads, as that type again."""
+        stored = await self.get(key)
+        return None if stored is None else cast(T, _reader(kind).validate_python(stored))
 
     async def set(
         self,
@@ -93,16 +103,21 @@ class Store:
 
     async def increment(self, key: str, by: int = 1) -> int:
         """Add to a counter atomically, and return its new value."""
-        _, [(value,)] = await self._db.write(
+        if not isinstance(by, int):
+            raise TypeError("a counter goes up by a whole number")
+        _, rows = await self._db.write(
             self._drop_if_expired(key),
             sql(
                 f"{_INSERT} ON CONFLICT (plugin, scope, key) "
-                "DO UPDATE SET value = CAST(CAST(items.value AS BIGINT) + ? AS TEXT) RETURNING value",
+                "DO UPDATE SET value = CAST(CAST(items.value AS BIGINT) + ? AS TEXT) "
+                "WHERE ltrim(items.value, '-0123456789') = '' RETURNING value",
                 *self._row(key, by, None, None),
                 by,
             ),
         )
-        return int(value)
+        if not rows:
+            raise TypeError(f"{key!r} holds something other than a whole number")
+        return int(rows[0][0])
 
     async def delete(self, key: str) -> bool:
         """Whether there was something to delete. Of many that try at once, one gets True."""

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from townhall.runtime import Plugin, PluginError
 
@@ -35,6 +35,33 @@ async def test_a_plugins_own_verdict_is_not_taken_for_moderations(chat):
 async def test_an_unscripted_model_gives_an_object_that_fits(chat):
     await chat.start(plugin)
     assert await chat.say(chat.ana, "/rule chat") == ["guilty"]
+
+
+async def test_a_script_takes_what_the_call_returns_and_else_keeps_to_bounds(chat):
+    class Sentence(BaseModel):
+        years: int = Field(gt=0)
+        reasons: list[Verdict] = Field(min_length=1)
+        costs: dict[str, int]
+
+    await chat.start(plugin)
+    model = chat.context(plugin).model
+    chat.model.will_say(True, Verdict(verdict="innocent"))
+    assert await model.get_boolean("Well?") is True
+    assert await model.get_object(Verdict, "Well?") == Verdict(verdict="innocent")
+    assert (await model.get_object(Sentence, "Well?", tries=1)).years == 1
+
+
+async def test_a_reaction_reaches_the_store_that_a_test_reads(chat):
+    karma = Plugin("karma")
+
+    @karma.hook("reaction_added")
+    async def count(ctx, reaction):
+        await ctx.store.of((await ctx.log.get(reaction.message_id)).author).increment(reaction.emoji)
+
+    await chat.start(karma)
+    await chat.say(chat.ana, "It is fixed.")
+    await chat.react(chat.bo, chat.messages[-1], "👍")
+    assert await chat.context(karma).store.of(chat.ana).items() == {"👍": 1}
 
 
 async def test_a_command_gets_its_files(chat):

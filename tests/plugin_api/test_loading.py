@@ -11,8 +11,8 @@ from townhall.bot.cli import build
 from townhall.runtime import Plugin, SetupError
 
 HEAD = """\
-from typing import Literal
-from pydantic import BaseModel, SecretStr
+from typing import Callable, Literal
+from pydantic import BaseModel, Field, SecretStr
 from townhall.runtime import *
 plugin = Plugin("mine")
 """
@@ -45,6 +45,21 @@ FAULTS = {
     "@plugin.command()\nasync def hi(ctx, a: Literal[*'abcdefghijklmnopqrstuvwxyz']): 'Hi.'": "over 25 choices",
     "@plugin.job()\nasync def hi(ctx, every: int): ...": "takes 'every' itself",
     "class S(BaseModel): a: PerChannel[str] | None\nplugin = Plugin('mine', settings=S)": "PerChannel[str | None]",
+    "@plugin.command(answer='ephemeral')\nasync def hi(ctx): 'Hi.'": '"quiet" or "private", but is',
+    "@plugin.button(right='bann')\nasync def hi(ctx): ...": "Right.BAN",
+    "@plugin.job(timeout='5m')\nasync def hi(ctx): ...": "a number of seconds",
+    "async def on(ctx): ...\n@plugin.tool(when=on)\nasync def hi(ctx): 'Hi.'": "`when` must be a plain function",
+    "@plugin.hook('member_left', priority='high')\nasync def hi(ctx, event): ...": "a whole number",
+    "@plugin.command()\nasync def hi(ctx, n: int = Field(5)): 'Hi.'": "put the Field in the type",
+    "@plugin.command()\nasync def hi(ctx, n: int, /): 'Hi.'": "is given 'n' by name",
+    "@plugin.command()\nasync def hi(ctx): yield": "cannot `yield`",
+    "@plugin.tool()\nasync def hi(ctx, then: Callable): 'Hi.'": "values that JSON can hold",
+    "@plugin.job()\nasync def hi(ctx, then: Callable): ...": "values that JSON can hold",
+    "@plugin.tool()\nasync def hi(ctx, who: Member | None): 'Hi.'": "a model would make one up",
+    "@plugin.button()\nasync def hi(ctx, who: Member): ...": "pass `member.id`",
+    "@plugin.schedule(every=60)\nasync def hi(ctx): ...": "every=timedelta(hours=1)",
+    "@plugin.route('POST', '/x')\nasync def hi(ctx, body: dict): ...": "write `request: web.Request`",
+    "plugin = Plugin('mine', requires=[Capability('a', 'A.', str, str)])": 'as in requires=["text"]',
     "plugin = Plugin('mine', requires='text')": 'as in requires=["text"]',
     "plugin = Plugin('mine', requires=['txet'])": "Did you mean 'text'?",
     "plugin = Plugin('mine', provides=[Alias('a', 'nothing')])": "unknown capability 'nothing'",
