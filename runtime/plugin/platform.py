@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 RETRY_SECONDS = (0.5, 2.0, 5.0)
+ACTION_RETRY_SECONDS = (*RETRY_SECONDS, 8.0, 15.0, 30.0)
 DOWNLOAD_SECONDS = 60
 
 
@@ -54,7 +55,7 @@ class Platform:
 
     async def act(self, action: Action) -> None:
         """Act with the bot's own rights. Check the asker's first, with a command's `right` or `ctx.has`."""
-        await self._request(lambda adapter: adapter.act(self._place, action))
+        await self._request(lambda adapter: adapter.act(self._place, action), ACTION_RETRY_SECONDS)
         if isinstance(action, Delete):
             await self._runtime.memory.forget_messages(self._place, action.message_ids)
 
@@ -84,12 +85,12 @@ class Platform:
         async with asyncio.timeout(DOWNLOAD_SECONDS):
             return await self._request(lambda adapter: adapter.download(attachment, max_bytes))
 
-    async def _request(self, make: Callable[[Adapter], Awaitable[T]]) -> T:
+    async def _request(self, make: Callable[[Adapter], Awaitable[T]], pauses: tuple[float, ...] = RETRY_SECONDS) -> T:
         """Every request here is safe to repeat."""
         if (adapter := self._runtime.adapters.get(self._place.platform)) is None:
             raise Unsupported(f"{self._place.platform} is not connected")
         await adapter.ready.wait()
-        for seconds in RETRY_SECONDS:
+        for seconds in pauses:
             try:
                 return await make(adapter)
             except RetryLater as busy:

@@ -110,3 +110,12 @@ async def test_a_secret_never_reaches_a_chat(chat):
     await chat.say(chat.ana, "@bot token?")
     await chat.say(chat.ana, "/leak")
     assert chat.platform.ever_shown == ["It is [secret]", "That didn't work: https://api.test/bot[secret]/send"]
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_deletion_outlasts_a_run_of_failures(stage):
+    await stage.start(config={"plugins.moderation.blocked_words": ["turnip"]})
+    for _ in range(6):
+        stage.chat.fail_next("delete", 429, retry_after=0.01)
+    await stage.say(1, 2, "a turnip")
+    assert len(stage.calls("delete")) == 1
