@@ -115,9 +115,9 @@ def footprint(stage):
     return {"rss_mib": round(process.memory_info().rss / 2**20), "tasks": tasks, "files": process.num_fds()}
 
 
-def trend(samples):
+def trend(samples, names=MOST_GROWTH):
     """Each figure's samples, and how much its median grew from the middle third of them to the last."""
-    third, series = len(samples) // 3, {name: [sample[name] for sample in samples] for name in MOST_GROWTH}
+    third, series = len(samples) // 3, {name: [sample[name] for sample in samples] for name in names}
     growth = {
         name: statistics.median(values[-third:]) - statistics.median(values[third:-third])
         for name, values in series.items()
@@ -179,7 +179,8 @@ async def flood(stage, count, seed):
             slowest = max(slowest, time.monotonic() - asked)
         if sent * SAMPLES // count > len(samples):
             samples.append(footprint(stage))
-    return {"seconds": round(time.monotonic() - started), "slowest_answer_s": round(slowest, 1), **trend(samples)}
+    memory = trend(samples, ["rss_mib"])  # the tasks come and go with each batch of updates
+    return {"seconds": round(time.monotonic() - started), "slowest_answer_s": round(slowest, 1), **memory}
 
 
 def broken_promises(report):

@@ -21,7 +21,7 @@ async def jot(ctx, text: str) -> None:
 def on_disk(runtime):
     if runtime.db.dialect == "postgres":
         return all_rows(runtime.db.url)
-    return b"".join(path.read_bytes() for path in runtime.config.data_dir.iterdir())
+    return b"".join(path.read_bytes() for path in runtime.db.path.parent.iterdir())
 
 
 def checksum(word, place):
@@ -144,7 +144,6 @@ async def test_erasing_does_not_reset_a_spending_cap(chat):
     assert await chat.say(chat.ana, "@bot hello") != ["OK."]
 
 
-@pytest.mark.sqlite
 async def test_a_month_after_erasing_not_even_the_id_is_left(chat):
     await chat.start()
     await chat.say(member := chat.member("id7391"), "hello", chat.dm(member))
