@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from tests.loopback.anthropic import OLDER_MODEL as MODEL
 from tests.loopback.stage import Stage
 
 Launch = tuple[list[str | Path], dict[str, str]]
@@ -15,7 +16,6 @@ Launcher = Callable[[Stage], Launch]
 """Writes a bot's config under the stage's home, and gives its command and environment."""
 
 TOWNHALL = Path(sys.executable).with_name("townhall")
-MODEL = "claude-sonnet-4-6"
 UNDER_LOAD = ("AstrBot",)
 """The other peers take minutes over what this one does in seconds."""
 

@@ -17,6 +17,7 @@ from aiohttp import web
 Json = dict[str, Any]
 Responder = Callable[[Json], str | list[Json]]
 
+OLDER_MODEL = "claude-sonnet-4-6"  # it still takes sampling parameters
 MARKER = re.compile(r"mk-\d+")
 _PROSE = (
     "Thanks for the message. Here is a short answer of an ordinary length, written in plain prose so that "
@@ -129,7 +130,7 @@ def _problem(body: Json) -> str | None:
     for key in ("model", "max_tokens", "messages"):
         if not body.get(key):
             return f"{key}: Field required"
-    if gone := body.keys() & {"temperature", "top_p", "top_k"}:
+    if (gone := body.keys() & {"temperature", "top_p", "top_k"}) and body["model"] != OLDER_MODEL:
         return f"{min(gone)}: Extra inputs are not permitted"
     messages = body["messages"]
     for i, message in enumerate(messages):

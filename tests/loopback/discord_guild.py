@@ -50,6 +50,7 @@ class Guild(Gateway):
         self._channels = {self.channel_id(n): (n, 0) for n in range(1, 9)}  # to the test's channel and thread
         self._members = {uid: self._new_member(uid) for uid in [BOT, *map(self.user_id, range(9))]}
         self._messages: dict[str, Json] = {}
+        self._last_messages: dict[str, str] = {}  # by channel
         self._interactions: dict[str, Json] = {}
         self._bans: dict[str, str] = {}  # who banned whom
         self._last_id = 0
@@ -203,7 +204,7 @@ class Guild(Gateway):
         if int(cid) >= DMS:
             return {"id": cid, "type": 1, "recipients": [self._new_member(self.user_id(int(cid) - DMS))["user"]]}
         channel, thread = self._channels[cid]
-        last = next((m["id"] for m in reversed(self._messages.values()) if m["channel_id"] == cid), cid)
+        last = self._last_messages.get(cid, cid)
         common = {"id": cid, "guild_id": GUILD, "last_message_id": last}
         if thread:
             state = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _now()}
@@ -253,7 +254,7 @@ class Guild(Gateway):
             message |= {"type": 19, "message_reference": {"message_id": parent["id"], "channel_id": cid}}
             message["referenced_message"] = {key: value for key, value in parent.items() if key != "referenced_message"}
         message["mentions"] = [self._members[u]["user"] for u in dict.fromkeys(mentioned) if u in self._members]
-        self._messages[message["id"]] = message
+        self._messages[message["id"]], self._last_messages[cid] = message, message["id"]
         self._announce("MESSAGE_CREATE", message)
         return message
 
