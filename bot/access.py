@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hmac
 import logging
 import secrets
 
@@ -29,18 +30,34 @@ class Access:
         self._runtime, self._rules, self._approvals = runtime, runtime.config.access, Approvals(runtime)
         self._told = Windows(1, DAY)
         self._members, self._strangers = Windows(1, MEMBERSHIP_SECONDS), Windows(1, MEMBERSHIP_SECONDS / 10)
-        self.claim_code: str | None = None
+        self.claim_seed = secrets.token_hex(16)
 
-    def offer_ownership(self, claim_code: str = "") -> None:
-        if not self._runtime.authority.owners:
-            self.claim_code = claim_code or secrets.token_hex(8)
-            log.warning("This bot has no owner. To become it, send the bot this code in a DM: %s", self.claim_code)
+    def offer_ownership(self) -> None:
+        """An account is one platform's, so each platform needs an owner of its own to approve its spaces."""
+        for platform in filter(self._has_no_owner, self._runtime.adapters):
+            if claim := self.claim_code(platform):
+                log.warning(
+                    "%s has no owner. To become it, send the bot this code in a DM: %s", platform.title(), claim
+                )
+            elif self._rules.spaces == "approved":
+                log.warning('Nobody can approve a space on %s until owners lists "%s:ID".', platform.title(), platform)
+
+    def claim_code(self, platform: str) -> str | None:
+        """Owners in the config file are the whole list."""
+        if self._runtime.config.owners or not self._has_no_owner(platform):
+            return None
+        return hmac.digest(self.claim_seed.encode(), platform.encode(), "sha256")[:8].hex()
+
+    def _has_no_owner(self, platform: str) -> bool:
+        adapter, owners = self._runtime.adapters.get(platform), self._runtime.authority.owners
+        return not (adapter is None or adapter.is_local or any(owner.platform == platform for owner in owners))
 
     async def admits(self, event: Event) -> bool:
         """An event that is turned away gets its notice from here."""
         if event.author and event.author.is_bot:
             return False
-        if self.claim_code and isinstance(event, Message) and self.claim_code in event.text.casefold():
+        claim = self.claim_code(event.place.platform)
+        if claim and isinstance(event, Message) and claim in event.text.casefold():
             await self._claim(event)
             return False
         if event.author and self._runtime.authority.is_owner(event.author) and _is_owners_business(event):
@@ -60,7 +77,6 @@ class Access:
         return await self._admits_dm(event, event.author)
 
     async def _claim(self, message: Message) -> None:
-        self.claim_code = None
         await self._runtime.authority.make_owner(message.author)
         log.warning("%s (%s) is now the owner", message.author.name, message.author.key)
         approve = self._command(message.place, "approve")
@@ -86,7 +102,7 @@ class Access:
             self._refuse(event, f"unsure/{member.key}", notice)
             return False
         notice = fixed("I only take direct messages from members of the communities that I serve.")
-        if self.claim_code:
+        if self.claim_code(member.platform):
             notice = fixed("I have no owner yet. If you run me, send me the code that I printed when I started.")
         elif policy == "off":
             notice = fixed("I don't take direct messages.")

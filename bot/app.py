@@ -47,8 +47,7 @@ class App:
     async def running(self) -> AsyncIterator[None]:
         async with self.runtime.running():
             adapters = self.runtime.adapters.values()
-            if not all(adapter.is_local for adapter in adapters):
-                self.dispatcher.access.offer_ownership()
+            self.dispatcher.access.offer_ownership()
             await self.dispatcher.recover()
             self.connections = [self.runtime.tasks.serve(self._connect(adapter)) for adapter in adapters]
             try:

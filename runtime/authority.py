@@ -24,7 +24,7 @@ class Authority:
         runtime.db.on_announcement("owners", self.load)
 
     async def load(self) -> None:
-        if not self.owners:
+        if not self._runtime.config.owners:
             self.owners = tuple(map(Member.parse, await self._runtime.store("authority", NOWHERE).get("owners", [])))
 
     async def make_owner(self, member: Member) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.loopback.stage import open_stage
 from townhall.runtime import Member
 from townhall.runtime.adapter import RetryLater
 
@@ -83,6 +84,22 @@ async def test_the_consoles_code_makes_one_owner(chat, caplog):
     await chat.start(config=SHUT | {"owners": None})
     assert chat.runtime.authority.owners == (chat.ana,)
     assert caplog.text.count("has no owner") == 1
+
+
+async def test_each_platform_gets_an_owner_by_its_own_code(tmp_path, caplog):
+    async with open_stage(tmp_path, "telegram", "slack") as stage:
+        await stage.start(config=SHUT | {"owners": None})
+        codes = dict(re.findall(r"(\w+) has no owner.* in a DM: (\w+)", caplog.text))
+        await stage.say(9, 1, codes["Telegram"], dm=True)
+        for channel, user, claim in ((8, 2, codes["Telegram"]), (9, 1, codes["Slack"])):
+            await stage.after(stage.chats["slack"].say(channel, user, claim, dm=True))
+        await stage.start(config=SHUT | {"owners": None})
+        keys = [f"{name}:{chat.user_id(1)}" for name, chat in stage.chats.items()]
+        assert [owner.key for owner in stage.runtime.authority.owners] == keys
+
+        await stage.start(config=SHUT | {"owners": keys[:1]})
+        assert caplog.text.count("has no owner") == 2
+        assert 'on Slack until owners lists "slack:ID"' in caplog.text
 
 
 @pytest.mark.parametrize("holder", ["@helper", "role:helpers"])

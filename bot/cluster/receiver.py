@@ -63,13 +63,11 @@ class Receiver(ClusterMember):
                     connection.cancel()
 
     async def _offer_ownership(self) -> None:
-        """Any receiver may get the DM, so all have the same code, and it is good once."""
-        if not self.runtime.authority.owners:
-            access, store = self.dispatcher.access, self.runtime.store("authority", NOWHERE)
-            self.db.on_announcement("owners", lambda: setattr(access, "claim_code", None))
-            async with self.db.exclusive("claim code"):
-                access.offer_ownership(await store.get("claim code", ""))
-                await store.set("claim code", access.claim_code)
+        """Any receiver may get the DM, so all have the same codes."""
+        access, store = self.dispatcher.access, self.runtime.store("authority", NOWHERE)
+        await store.add("claim seed", access.claim_seed)
+        access.claim_seed = await store.get("claim seed")
+        access.offer_ownership()
 
     async def _receive(self, adapter: Adapter) -> None:
         if not isinstance(adapter, Pushed):

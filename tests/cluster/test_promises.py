@@ -167,7 +167,9 @@ async def test_a_job_fires_once(town, monkeypatch):
 async def test_every_receiver_takes_the_one_claim_code_once(town):
     await town.start(config={"owners": []})
     standby = await town.add(Receiver)
-    await standby.dispatcher.accept(town.event(town.ana, town.app.dispatcher.access.claim_code, town.dm(town.ana)))
+    await standby.dispatcher.accept(
+        town.event(town.ana, town.app.dispatcher.access.claim_code("test"), town.dm(town.ana))
+    )
     await town.sees("now my owner", town.dm(town.ana))
     await town.until(lambda: all(each.runtime.authority.owners for each in (town.app, *town.workers)))
-    assert town.app.dispatcher.access.claim_code is None
+    assert town.app.dispatcher.access.claim_code("test") is None
