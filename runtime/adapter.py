@@ -196,6 +196,10 @@ class Adapter(ABC):
     async def describe(self, place: Place) -> PlaceInfo:
         return PlaceInfo(place.channel, is_public=False)
 
+    async def readable(self, places: Sequence[Place], member_id: str) -> list[Place]:
+        """Of one space's places that are not public, those that this member can read."""
+        return []
+
     def link(self, place: Place, message_id: str) -> str | None:
         return None
 

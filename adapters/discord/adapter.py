@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 from functools import partial
@@ -21,7 +21,7 @@ from townhall.adapters.discord.errors import NO_USER, translated
 from townhall.adapters.discord.events import PLATFORM, person, read_message
 from townhall.adapters.discord.history import newest, read_back
 from townhall.adapters.discord.markup import DiscordMarkup
-from townhall.adapters.discord.moderation import carry_out, standing_of
+from townhall.adapters.discord.moderation import carry_out, readable_by, standing_of
 from townhall.adapters.errors import BadToken, tolerating
 from townhall.adapters.files import fetch
 from townhall.adapters.markdown import render
@@ -222,6 +222,9 @@ class DiscordAdapter(Adapter):
         is_hidden = any(overwrite.view_channel is False for overwrite in channel.overwrites.values())
         is_public = channel.permissions_for(guild.default_role).view_channel and not is_hidden
         return PlaceInfo((thread or channel).name, is_public and not is_private_thread, guild.name, is_private_thread)
+
+    async def readable(self, places: Sequence[Place], member_id: str) -> list[Place]:
+        return await readable_by(self._client, places, member_id)
 
     def link(self, place: Place, message_id: str) -> str:
         return f"https://discord.com/channels/{place.space or '@me'}/{place.thread or place.channel}/{message_id}"

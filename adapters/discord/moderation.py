@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import discord
@@ -58,6 +59,20 @@ async def standing_of(client: Client, place: Place, member_id: str) -> Standing 
             member.joined_at,
         )
     return None
+
+
+async def readable_by(client: Client, places: Sequence[Place], member_id: str) -> list[Place]:
+    """A private thread counts only for those who may manage threads, and so can read them all."""
+    found = []
+    with tolerating(NO_MEMBER, NO_USER), translated():
+        guild = await client.guild(places[0])
+        member = await guild.fetch_member(int(member_id))
+        for place in places:
+            has = (await channel_in(guild, place.channel)).permissions_for(member)
+            is_open = not place.thread or has.manage_threads or not (await channel_in(guild, place.thread)).is_private()
+            if has.view_channel and has.read_message_history and is_open:
+                found.append(place)
+    return found
 
 
 async def carry_out(client: Client, place: Place, action: Action) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from urllib.parse import quote
@@ -164,6 +165,11 @@ class SlackAdapter(Adapter):
         info = await self._api.channel(place.channel) if place.channel else {}
         is_public = bool(info) and not any(info.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
         return PlaceInfo(info.get("name", place.channel), is_public, "" if place.is_dm else self._workspace["team"])
+
+    async def readable(self, places: Sequence[Place], member_id: str) -> list[Place]:
+        shared = self._api.pages("users_conversations", "channels", user=member_id, types="private_channel,mpim")
+        joined = {channel["id"] async for channel in shared}
+        return [place for place in places if place.channel in joined]
 
     def link(self, place: Place, message_id: str) -> str:
         workspace = self._workspace.get("url", "https://slack.com/")

@@ -1,4 +1,4 @@
-"""The replies that the bot wrote lately in a space's public channels."""
+"""The replies that the bot wrote lately in the channels that the visitor can read."""
 
 from __future__ import annotations
 

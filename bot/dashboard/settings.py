@@ -60,7 +60,7 @@ async def _place(visit: Visit) -> Place:
     if place == replace(visit.holder.home, thread="") or await activity.has_messages(visit.runtime.db, place):
         await visit.sight.look_at([place])
     if not visit.sight.shows(place):
-        raise Halt(404, "There is no such public channel", "For a private channel's settings, send /config there.")
+        raise Halt(404, "There is no such channel", "A private one opens only to those who can read it.")
     return place
 
 

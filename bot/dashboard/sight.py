@@ -1,7 +1,4 @@
-"""Which places a page may name and quote.
-
-No platform-neutral call says who can read a private channel, so it is hidden from everyone, as in the mod log.
-"""
+"""Which places a page may name and quote: those that its visitor could read in chat."""
 
 from __future__ import annotations
 
@@ -10,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from townhall.runtime.adapter import PlaceInfo, PlatformError
-from townhall.runtime.chat import Place
+from townhall.runtime.chat import Member, Place
 from townhall.runtime.plugin.platform import Platform
 from townhall.runtime.runtime import Runtime
 
@@ -19,27 +16,32 @@ PATIENCE_SECONDS = 5
 
 
 class Sight:
-    """A place is hidden until `look_at` has heard from the platform that it is public."""
+    """A place is hidden until `look_at` has heard from the platform that it is public, or open to the visitor."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Runtime, visitor: Member, space: Place) -> None:
+        self._runtime, self._visitor, self._space = runtime, visitor, space
         self._known: dict[Place, PlaceInfo] = {}
+        self._let_in: set[Place] = set()
 
     async def look_at(self, places: Iterable[Place]) -> None:
         ready = {name for name, adapter in self._runtime.adapters.items() if adapter.ready.is_set()}
-        waiting = {p for p in places if p not in self._known and not p.is_dm and p.platform in ready}
+        new = {p for p in places if p not in self._known and not p.is_dm and p.platform in ready}
+        with suppress(TimeoutError, PlatformError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                waiting = list(new)
+                await asyncio.gather(*(self._describe(waiting) for _ in range(ASKED_AT_ONCE)))
+                here = (p for p in new if p in self._known and p.channel and p.space_key == self._space.space_key)
+                if private := [place for place in here if not self.shows(place)]:
+                    self._let_in.update(await Platform(self._runtime, self._space).readable(private, self._visitor))
 
-        async def ask() -> None:
-            while waiting:
-                place = waiting.pop()
-                with suppress(PlatformError):
-                    self._known[place] = await Platform(self._runtime, place).describe()
-
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(ask() for _ in range(ASKED_AT_ONCE))), PATIENCE_SECONDS)
+    async def _describe(self, waiting: list[Place]) -> None:
+        while waiting:
+            place = waiting.pop()
+            with suppress(PlatformError):
+                self._known[place] = await Platform(self._runtime, place).describe()
 
     def shows(self, place: Place) -> bool:
-        return place in self._known and self._known[place].is_public
+        return place in self._known and (self._known[place].is_public or place in self._let_in)
 
     def name(self, place: Place) -> str:
         return self._known[place].name if self.shows(place) else ""

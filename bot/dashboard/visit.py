@@ -45,7 +45,7 @@ class Visit:
     sight: Sight = field(init=False)
 
     def __post_init__(self) -> None:
-        self.sight = Sight(self.runtime)
+        self.sight = Sight(self.runtime, self.holder.member, self.space)
 
     @property
     def runtime(self) -> Runtime:

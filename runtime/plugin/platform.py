@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
@@ -76,6 +76,12 @@ class Platform:
 
     async def describe(self) -> PlaceInfo:
         return await self._request(lambda adapter: adapter.describe(self._place))
+
+    async def readable(self, places: Sequence[Place], member: Member) -> list[Place]:
+        """Of this space's places that are not public, those that the member can read."""
+        if member.platform != self._place.platform:
+            return []
+        return await self._request(lambda adapter: adapter.readable(places, member.id))
 
     async def history(self, limit: int, *, after: datetime | None = None) -> list[Message]:
         """The platform's own record of this place, oldest first."""

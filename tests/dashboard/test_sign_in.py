@@ -2,12 +2,14 @@ import asyncio
 import re
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 from datetime import timedelta
 
 import pytest
 from aiohttp import ClientSession, CookieJar
 
 from tests.dashboard.town import HERE, PAGES, Visitor, link_in
+from tests.loopback.discord_guild import GUILD, MEMBER_PERMISSIONS, MOD_ROLE, VIEW, overwrite
 from tests.loopback.stage import MODERATOR
 from townhall.bot.http.server import listening
 
@@ -114,6 +116,16 @@ async def test_forms_from_elsewhere_change_nothing(chat, town):
     assert await visitor.status(link) == 200
 
 
+@asynccontextmanager
+async def signed_in(stage, link):
+    async with (
+        listening(stage.runtime, "127.0.0.1:0") as url,
+        ClientSession(url, cookie_jar=CookieJar(unsafe=True)) as client,
+    ):
+        assert (await client.post(link)).status == 200
+        yield Visitor(client)
+
+
 async def test_every_page_opens_on_each_platform(stage):
     await stage.start(config={"http.listen": "127.0.0.1:8787"})
     await stage.ask(9, MODERATOR, dm=True)  # on Telegram, a bot cannot write first
@@ -121,12 +133,8 @@ async def test_every_page_opens_on_each_platform(stage):
     await stage.command(1, MODERATOR, "warn", member=5, reason="off-topic")
     link, place = link_in(await stage.command(1, MODERATOR, "dashboard")), stage.chat.place(1)
     assert not [text for text in stage.chat.visible(1) if "sign-in" in text]
-    async with (
-        listening(stage.runtime, "127.0.0.1:0") as url,
-        ClientSession(url, cookie_jar=CookieJar(unsafe=True)) as client,
-    ):
-        visitor, here = Visitor(client), f"/dashboard/{place.space_key}"
-        assert (await client.post(link)).status == 200
+    async with signed_in(stage, link) as visitor:
+        here = f"/dashboard/{place.space_key}"
         assert "All running" in await visitor.read(f"{here}/")
         assert "Nothing is waiting" in await visitor.read(f"{here}/queue")
         assert "tokens" in await visitor.read(f"{here}/runs")
@@ -134,6 +142,26 @@ async def test_every_page_opens_on_each_platform(stage):
         form = {"chat.trigger": "never", "was chat.trigger": "mention"}
         assert "Saved chat.trigger." in await visitor.post(f"{here}/settings?channel={place.channel}", form)
     assert stage.runtime.settings.chat(place).trigger == "never"
+
+
+@pytest.mark.platforms("discord", "slack")
+async def test_a_private_channel_is_shown_to_the_moderators_who_can_read_it(stage):
+    chat = stage.chat
+    if stage.platform == "discord":  # a server behind a "verified" role, whose moderators are no administrators
+        chat.roles |= {GUILD: ("@everyone", MEMBER_PERMISSIONS & ~VIEW), MOD_ROLE: ("Moderator", 1 << 13)}
+        chat.overwrites[1] = {MOD_ROLE: overwrite(MOD_ROLE, allow=VIEW)}
+    else:
+        chat.private, chat.invited = {1, 2}, {1: {MODERATOR}}
+    await stage.start(config={"http.listen": "127.0.0.1:8787"})
+    for channel, word in ((1, "audible"), (2, "whispered")):
+        await stage.ask(channel, 5, word)
+        await stage.command(channel, 6, "report", member=5)
+    link, here = link_in(await stage.command(1, MODERATOR, "dashboard")), f"/dashboard/{chat.place(1).space_key}"
+    async with signed_in(stage, link) as visitor:
+        seen = "".join([await visitor.read(f"{here}/{page}") for page in ("queue", "runs", "settings")])
+        assert ("audible" in seen, seen.count("#channel-1")) == (True, 3)
+        assert not re.findall("whispered|channel-2", seen)
+        assert [await visitor.status(f"{here}/settings?channel={chat.place(n).channel}") for n in (1, 2)] == [200, 404]
 
 
 def test_a_bot_without_http_imports_none_of_the_dashboard():

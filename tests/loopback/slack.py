@@ -28,7 +28,7 @@ class FakeSlack(Workspace):
             "apps.connections.open": lambda args: {"url": f"ws://{self._host}/link"},
             "auth.test": self._identity,
             "users.info": lambda args: {"user": self._user(args)},
-            "users.conversations": lambda args: {"channels": [self._channel(cid) for cid in self._channels]},
+            "users.conversations": self._conversations,
             "conversations.info": lambda args: {"channel": self._channel(self._cid(args, must_be_in=False))},
             "conversations.open": self._open_dm,
             "conversations.history": self._history,
@@ -116,6 +116,11 @@ class FakeSlack(Workspace):
         if must_be_in and self._channels[cid] in self.absent_from:
             raise Failure(200, "not_in_channel")
         return cid
+
+    def _conversations(self, args: Json) -> Json:
+        user = int(args["user"][1:]) if "user" in args else None
+        theirs = (cid for cid, n in self._channels.items() if user is None or user in self.invited.get(n, ()))
+        return {"channels": list(map(self._channel, theirs))}
 
     def _channel(self, cid: str) -> Json:
         if cid.startswith("D"):

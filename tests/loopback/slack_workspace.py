@@ -31,6 +31,8 @@ class Workspace(Platform):
         super().__init__()
         self.guests, self.externals, self.deactivated = set(), set(), set()
         self.shared, self.private, self.absent_from = set(), set(), set()
+        self.invited: dict[int, set[int]] = {}
+        """The users in each private channel."""
         self.keeps_events, self.ack_seconds = True, 3.0
         self._channels = {self.channel_id(n): n for n in range(1, 9)}
         self._users = {self.user_id(n) for n in range(1, 9)} | {BOT_USER}
