@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -20,6 +22,8 @@ class Place:
 
     @classmethod
     def parse(cls, key: str) -> Place:
+        if key.count("/") < 2:
+            raise ValueError("write a place as platform/space/channel")
         return cls(*key.split("/", 3))
 
     @property
@@ -185,7 +189,14 @@ class Reaction:
     author: Member
     message_id: str
     emoji: str
+    """As a keyboard types it, without a skin tone. A space's own emoji are named in the platform's way."""
     kind: Literal["reaction"] = "reaction"
+
+    def __post_init__(self) -> None:
+        emoji = re.sub("[\U0001f3fb-\U0001f3ff]", "", self.emoji)
+        if len(emoji) == 1 and unicodedata.east_asian_width(emoji) != "W" and unicodedata.category(emoji) != "Cn":
+            emoji += "\N{VARIATION SELECTOR-16}"  # Telegram and Slack leave it off a heart
+        object.__setattr__(self, "emoji", emoji)
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,7 +67,7 @@ class Reader:
                 return Leave(await self._main_place(), event_id, await self.member(raw["user"]["id"]))
             case "reaction_added" if "ts" in (item := raw["item"]):
                 author = await self.member(raw["user"], item["channel"])
-                return Reaction(self.place(item["channel"]), event_id, author, item["ts"], f":{raw['reaction']}:")
+                return Reaction(self.place(item["channel"]), event_id, author, item["ts"], _emoji(raw["reaction"]))
         return None
 
     async def command(self, body: Json) -> CommandCall:
@@ -172,3 +172,9 @@ def _readable(text: str, named: dict[str, Member]) -> str:
 def _command_line(text: str) -> str:
     """Members and channels stay as <@id> and <#id>; links go back to what was typed."""
     return html.unescape(_TAG.sub(lambda tag: f"<{tag[1]}>" if tag[1][:1] in "@#" else tag[2] or tag[1], text))
+
+
+def _emoji(name: str) -> str:
+    from rich.emoji import Emoji
+
+    return Emoji.replace(f":{name.partition('::skin-tone')[0]}:")

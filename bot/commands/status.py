@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from townhall.bot.commands.core import LINES, Ctx, plugin
 from townhall.bot.operate.checks import platform_problems
-from townhall.runtime import Fixed, Right, escape, fixed
+from townhall.runtime import Fixed, Right, code, escape, fixed
 from townhall.runtime.plugin.host import CORE
 
 
@@ -20,6 +20,7 @@ async def status(ctx: Ctx) -> str:
         fixed("Replies being written here: {count}", count=len(runtime.agent.runs(ctx.place.key))),
     ]
     if await ctx.has(Right.MODERATE):
+        lines.append(fixed("This place, for the config file: {key}", key=code(ctx.place.key)))
         problems = [fixed("⚠ {problem}", problem=problem) for problem in await _problems(ctx)]
         lines += problems or [fixed("I found nothing wrong here.")]
     return LINES.join(lines)

@@ -135,6 +135,13 @@ class Guild(Gateway):
         self._messages = {key: message for key, message in self._messages.items() if message["channel_id"] != cid}
         await self._flush()
 
+    async def react(self, channel: int, user: int, message_id: int, name: str) -> None:
+        cid, uid = self._open(channel, user)
+        where = {"guild_id": GUILD, "channel_id": cid, "message_id": str(message_id)}
+        what = {"user_id": uid, "member": self._members[uid], "emoji": {"id": None, "name": name}}
+        self._dispatch("MESSAGE_REACTION_ADD", where | what | {"type": 0, "burst": False}, 1 << 10)
+        await self._flush()
+
     async def join(self, channel: int, user: int) -> None:
         """Join the server, whose main channel is channel 1."""
         member = self._members[self._open(channel, user)[1]]

@@ -138,6 +138,11 @@ class Workspace(Platform):
     async def delete(self, channel: int, message_id: str) -> None:
         self._remove(self._messages[message_id])
 
+    async def react(self, channel: int, user: int, message_id: str, name: str) -> None:
+        cid, uid = self._open(channel, user)
+        item = {"type": "message", "channel": cid, "ts": message_id}
+        self._emit({"type": "reaction_added", "user": uid, "reaction": name, "item": item, "event_ts": self._ts()})
+
     async def join(self, channel: int, user: int) -> None:
         """Join the workspace, whose main channel is channel 1."""
         self._emit({"type": "team_join", "user": {"id": self._open(channel, user)[1]}})

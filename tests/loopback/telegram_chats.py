@@ -144,6 +144,11 @@ class Chats(Platform):
         """Telegram does not tell bots."""
         del self.group(channel).messages[message_id]
 
+    async def react(self, channel: int, user: int, message_id: int, name: str) -> None:
+        where = {"chat": self.group(channel).info, "message_id": message_id, "date": int(time.time())}
+        change = {"old_reaction": [], "new_reaction": [{"type": "emoji", "emoji": name}]}
+        self._update(message_reaction=where | change | {"user": user_json(user)})
+
     async def join(self, channel: int, user: int) -> None:
         self.group(channel).members[user] = {"status": "left"}
         self._set_status(self.group(channel), user, user, status="member")

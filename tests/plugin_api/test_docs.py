@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from townhall.runtime import Media, SetupError
+import townhall.runtime
+from townhall.runtime import Media, Plugin, SetupError
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCKS = [
@@ -32,6 +33,16 @@ def example(tmp_path):
 def test_no_example_is_left_untested():
     assert len(EXAMPLES) == len(BLOCKS)
     assert set(EXAMPLES) == {"translate", "test", "reviewer", "pdf_reader", "headcount", "releases", "mood", "meter"}
+
+
+async def test_every_public_name_is_documented(chat):
+    pages = ("plugin-reference.md", "agent.md", "memory.md", "models.md")
+    spans = re.findall(r"`([^`\n]+)`", "".join((DOCS / page).read_text("utf-8") for page in pages))
+    await chat.start(plugin := Plugin("any"))
+    ctx = chat.context(plugin)
+    parts = (ctx, ctx.store, ctx.log, ctx.platform, ctx.jobs, ctx.configure, ctx.model, ctx.agent, ctx.memory)
+    names = {*townhall.runtime.__all__, *(name for part in parts for name in dir(part) if not name.startswith("_"))}
+    assert names - set(re.findall(r"\w+", " ".join(spans))) == set()
 
 
 async def test_the_first_example_runs_on_every_platform(stage, example):
@@ -110,6 +121,11 @@ async def test_a_route_starts_a_turn(chat, example):
     assert chat.visible() == ["OK.", "OK."]
     assert "Announce version 2.0" in chat.model.last_prompt
     assert await chat.advance(timedelta(days=7)) == ["Release planning is today."]
+
+
+async def test_a_misspelt_place_stops_the_start(chat, example):
+    with pytest.raises(SetupError, match="place: write a place as platform/space/channel"):
+        await chat.start(config=example("releases") | {"plugins.releases.place": "general"})
 
 
 async def test_a_plugins_provider_serves_its_capability(chat, example):
