@@ -6,8 +6,8 @@ program that embeds Townhall keeps its imports as they are.
 
 from __future__ import annotations
 
-import ast
 import importlib
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +18,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+_IMPORT = re.compile(r"^from (\.\w[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_UNRENAMED = re.compile(r"\s*(\w+)(?: as \1)?\s*")
+
 
 def put_off_sdks() -> None:
     """Their imports define thousands of types, and we send and read plain JSON."""
@@ -26,6 +29,7 @@ def put_off_sdks() -> None:
             put_off(f"anthropic{name}")
         put_off("anthropic._error_classes", until_called="make_status_error")
         put_off("anthropic.lib._tracing", until_called="finish_api_call_span")
+        put_off("httpcore2")
     if "telegram" not in sys.modules:
         put_off("telegram")
         # Cryptography is for Telegram Passport, and httpx._main is that library's own command line.
@@ -96,9 +100,8 @@ def _stand_in(module: ModuleType, function: str) -> None:
 def _sources(file: Path) -> dict[str, str]:
     """The module of each name that a file takes with `from .module import name`."""
     return {
-        alias.name: f".{statement.module}"
-        for statement in ast.parse(file.read_bytes()).body
-        if isinstance(statement, ast.ImportFrom) and statement.level == 1 and statement.module
-        for alias in statement.names
-        if alias.asname in (None, alias.name)
+        found[1]: source
+        for source, names in _IMPORT.findall(file.read_text(encoding="utf-8"))  # parsing them takes a tenth of a start
+        for name in names.strip("()").split(",")
+        if (found := _UNRENAMED.fullmatch(name))
     }

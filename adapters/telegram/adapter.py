@@ -101,7 +101,7 @@ class TelegramAdapter(Adapter):
                 "getUpdates",
                 offset=offset,
                 timeout=0 if self.problem else POLL_SECONDS,
-                allowed_updates=UPDATE_KINDS,
+                allowed_updates=None if offset else UPDATE_KINDS,  # Telegram remembers them
                 read_timeout=POLL_SECONDS + GRACE_SECONDS,
             )
             await self._take(host, reader, updates)

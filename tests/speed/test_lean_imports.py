@@ -10,7 +10,7 @@ from townhall.bot.lean_imports import put_off, without
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     files = {
-        "__init__": "from .fruit import apple\nfrom .tools import saw as saw\nfrom .rest import *\n",
+        "__init__": "from .fruit import (\n  apple,\n  apple as pome,\n)\nfrom .tools import saw as saw\nfrom .rest import *\n",
         "fruit": "apple = 'red'",
         "tools": "def saw(wood):\n    return wood / 2",
         "rest": "nail = 'iron'",
@@ -34,9 +34,9 @@ def test_only_the_module_of_a_name_is_imported(shop):
 
 def test_any_other_name_runs_the_module(shop):
     put_off("shop")
-    from shop import nail
+    from shop import nail, pome
 
-    assert nail == "iron"
+    assert (nail, pome) == ("iron", "red")
     assert shop() == {"shop.fruit", "shop.rest", "shop.tools"}
     with pytest.raises(ImportError):
         from shop import pear  # noqa: F401
