@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from townhall.bot.app import App
 from townhall.bot.loader import ENTRY_POINT_GROUP
+from townhall.bot.testing.errors import LoggedErrors
 from townhall.bot.testing.model import ScriptedModels
 from townhall.bot.testing.platform import PLATFORM, MemoryPlatform, Posted
 from townhall.runtime.chat import (
@@ -67,8 +68,10 @@ class Chat:
 
     app: App
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._running = folder, AsyncExitStack()
+    def __init__(self, folder: Path, *, raise_errors: bool = False) -> None:
+        self.raise_errors = raise_errors
+        """Whether an exception that the bot contained is raised in the test."""
+        self._folder, self._running, self._errors = folder, AsyncExitStack(), LoggedErrors()
         self.platform, self.models = MemoryPlatform(), ScriptedModels()
         self.model, self.cheap, self.judge = self.models.chat, self.models.cheap, self.models.judge
         self.general = self.channel("general")
@@ -95,11 +98,13 @@ class Chat:
         secrets = Secrets({"TOWNHALL_HTTP_TOKEN": _HTTP_TOKEN, **(env or {})})
         self.app = App(Config.model_validate(table), secrets, [self.platform], plugins=plugins, providers=providers)
         self.runtime.clock.offset = self._offset
+        self._running.enter_context(self._errors.collecting())
         await self._running.enter_async_context(self.app.running())
         await self.advance(timedelta())
 
     async def stop(self) -> None:
         await self._running.aclose()
+        self._raise_contained()
 
     def context(self, plugin: Plugin, member: Member | None = None, place: Place | None = None) -> Context[Any]:
         """The `ctx` that a plugin would be given, for filling or reading its store and calling its functions."""
@@ -118,6 +123,7 @@ class Chat:
     async def settle(self) -> None:
         """Wait until the bot has nothing left to do. What members do waits by itself."""
         await self.runtime.tasks.idle()
+        self._raise_contained()
 
     def file(self, name: str, data: bytes) -> Attachment:
         """An upload, for `say(…, attachments=(file,))`."""
@@ -197,6 +203,10 @@ class Chat:
         """The bot's messages that everyone in a place can see now."""
         here = (posted for posted in self.platform.posted if posted.part.place == (place or self.general))
         return [posted.text for posted in here if not posted.part.only_for]
+
+    def _raise_contained(self) -> None:
+        if (error := self._errors.take_first()) and self.raise_errors:
+            raise error
 
     async def _posted_since(self, before: list[Posted]) -> list[str]:
         await self.settle()

@@ -64,6 +64,22 @@ async def test_a_reaction_reaches_the_store_that_a_test_reads(chat):
     assert await chat.context(karma).store.of(chat.ana).items() == {"👍": 1}
 
 
+async def test_an_exception_that_the_bot_contains_fails_the_test(chat):
+    broken = Plugin("broken")
+
+    @broken.hook("member_joined")
+    async def welcome(ctx, join):
+        raise KeyError("greeting")
+
+    chat.raise_errors = True
+    await chat.start(broken)
+    with pytest.raises(KeyError, match="greeting"):
+        await chat.join(chat.ana)
+    assert await chat.say(chat.ana, "@bot hi") == ["OK."]
+    chat.raise_errors = False
+    assert await chat.join(chat.bo) == []
+
+
 async def test_a_command_gets_its_files(chat):
     await chat.start(plugin)
     assert await chat.say(chat.ana, "/exhibits", attachments=(chat.file("knife", b""),)) == ["knife"]
