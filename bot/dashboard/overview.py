@@ -88,7 +88,7 @@ async def _spend(visit: Visit, days: range) -> dict[str, Any]:
 
 async def _waiting(visit: Visit) -> dict[str, int]:
     ctx = visit.moderation()
-    return {"reviews": len(await reviews.queue(ctx)), "appeals": len(await appeals.queue(ctx))}
+    return {"reviews": await reviews.count(ctx), "appeals": await appeals.count(ctx)}
 
 
 async def _spaces(visit: Visit, heard: dict[int, Counter[str]]) -> dict[str, Any]:

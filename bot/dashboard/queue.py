@@ -28,9 +28,9 @@ async def show(visit: Visit) -> web.Response:
         "queue",
         raid=(plain(raid.text), raid.buttons) if raid and raid.buttons else None,
         appeals=appealed,
-        appeals_waiting=len(filed),
+        appeals_waiting=await appeals.count(ctx),
         reviews=reviewed,
-        reviews_waiting=len(flagged),
+        reviews_waiting=await reviews.count(ctx),
     )
 
 

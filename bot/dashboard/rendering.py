@@ -12,8 +12,6 @@ from townhall.runtime.text import escape
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-QUEUE_READ = 1000
-
 
 @cache
 def environment() -> Environment:
@@ -27,7 +25,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"dollars": dollars, "figure": figure, "moment": moment, "queued": queued}
+    templates.filters |= {"dollars": dollars, "figure": figure, "moment": moment}
     return templates
 
 
@@ -46,11 +44,6 @@ def dollars(usd: float) -> str:
 
 def figure(count: float) -> str:
     return f"{count:,.0f}"
-
-
-def queued(count: int) -> str:
-    """Of a queue, which is read only so far."""
-    return figure(count) + ("+" if count >= QUEUE_READ else "")
 
 
 def moment(time: datetime, zone: tzinfo) -> str:

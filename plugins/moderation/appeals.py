@@ -66,8 +66,12 @@ async def on_appeal(ctx: Ctx, space: str, number: int, accept: bool) -> str:
 
 
 async def queue(ctx: Ctx) -> list[Appeal]:
-    """Those that wait for a decision, by case."""
+    """The first of those that wait for a decision, by case."""
     return [load(Appeal, stored) for stored in (await ctx.store.space.items("appeal/")).values()]
+
+
+async def count(ctx: Ctx) -> int:
+    return await ctx.store.space.count("appeal/")
 
 
 async def decide(ctx: Ctx, number: int, *, accept: bool) -> Fixed:

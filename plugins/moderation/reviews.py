@@ -68,9 +68,13 @@ async def was_allowed(ctx: Ctx, shown: Evidence) -> bool:
 
 
 async def queue(ctx: Ctx) -> list[Review]:
-    """Oldest first."""
-    found = await ctx.store.space.items("review/")
+    """The front of it, oldest first. In a longer one, a review that was added to lately has moved back."""
+    found = await ctx.store.space.items("review/", by_expiry=True)
     return sorted((load(Review, stored) for stored in found.values()), key=lambda review: review.time)
+
+
+async def count(ctx: Ctx) -> int:
+    return await ctx.store.space.count("review/")
 
 
 async def reports(ctx: Ctx, review: Review) -> list[list[str]]:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _reader: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _THIS_SCOPE = "plugin = ? AND scope = ?"
 _LIVE = "(expires IS NULL OR expires > ?)"
+_PREFIXED = f"{_THIS_SCOPE} AND key >= ? AND key < ? AND {_LIVE}"
 _INSERT = "INSERT INTO items (plugin, scope, key, value, owner, expires) VALUES (?, ?, ?, ?, ?, ?)"
 LONGEST_KEY = 2000  # bytes; PostgreSQL cannot index much more
 _LAST_CHARACTER = "\U0010ffff"
@@ -124,14 +125,19 @@ class Store:
         _, deleted = await self._db.write(self._drop_if_expired(key), self._delete(key))
         return bool(deleted)
 
-    async def items(self, prefix: str = "", *, limit: int = 1000, reverse: bool = False) -> dict[str, Any]:
-        """The values whose keys start with `prefix`, in the order of their keys."""
+    async def items(
+        self, prefix: str = "", *, limit: int = 1000, reverse: bool = False, by_expiry: bool = False
+    ) -> dict[str, Any]:
+        """The values whose keys start with `prefix`, in the order of their keys, or of the ends of their `ttl`s."""
+        order = f"{'expires' if by_expiry else 'key'} {'DESC' if reverse else 'ASC'}"
         rows = await self._db.read(
-            f"SELECT key, value FROM items WHERE {_THIS_SCOPE} AND key >= ? AND key < ? AND {_LIVE} "
-            f"ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT ?",
-            *(self._plugin, self._scope, prefix, prefix + _LAST_CHARACTER, self._clock.time(), limit),
+            f"SELECT key, value FROM items WHERE {_PREFIXED} ORDER BY {order} LIMIT ?", *self._prefixed(prefix), limit
         )
         return {key: json.loads(value) for key, value in rows}
+
+    async def count(self, prefix: str = "") -> int:
+        [(count,)] = await self._db.read(f"SELECT count(*) FROM items WHERE {_PREFIXED}", *self._prefixed(prefix))
+        return int(count)
 
     async def announce(self, topic: str) -> None:
         """Tell the other processes of a cluster, if there are any, that something here has changed."""
@@ -140,6 +146,9 @@ class Store:
     def on_announcement(self, topic: str, hear: Callable[[], object]) -> None:
         """Call `hear`, which may be async, whenever another process announces `topic`."""
         self._db.on_announcement(f"{self._plugin}/{topic}", hear)
+
+    def _prefixed(self, prefix: str) -> tuple[str | float, ...]:
+        return self._plugin, self._scope, prefix, prefix + _LAST_CHARACTER, self._clock.time()
 
     def _delete(self, key: str) -> Statement:
         return sql(f"DELETE FROM items WHERE {_THIS_SCOPE} AND key = ? RETURNING key", self._plugin, self._scope, key)

@@ -1,13 +1,15 @@
+import asyncio
 import csv
 import io
 import re
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import AsyncMock
 
 import pytest
 
 from tests.dashboard.town import DAY, HERE, PAGES, log_messages, spend
-from townhall.plugins.moderation import cases
+from townhall.plugins.moderation import cases, reviews
 from townhall.runtime import Ban, Refused, Right
 
 
@@ -64,6 +66,17 @@ async def test_a_button_needs_the_right_that_it_needs_in_chat_and_acts_once(chat
     assert (await cases.get(town.ctx(), 1)).actor == chat.mod
     for data in ("", "chat.approve 1", "moderation.rule_on 1", 'moderation.undo_case "x",'):
         assert "no longer works" in await senior.post(queue, {"button": data})
+
+
+async def test_a_long_queue_is_counted_whole_and_starts_with_the_oldest(chat, town):
+    await town.start()
+    await town.flag(chat.ana, "the very first")
+    [first], store = await reviews.queue(town.ctx()), town.ctx().store.space
+    later = replace(first, evidence=None, time=first.time + timedelta(hours=1))
+    await asyncio.gather(*(store.set(f"review/!{n}", later, ttl=2 * reviews.KEPT) for n in range(1000)))
+    page = await (await town.visitor(chat.mod)).read(f"{HERE}/queue")
+    assert "25 of 1,001" in page and "the very first" in page
+    assert "Reviews waiting: 1001." in (await chat.say(chat.mod, "/queue"))[-1]
 
 
 async def test_a_refusal_by_the_platform_is_reported(chat, town):

@@ -57,7 +57,8 @@ async def queue(ctx: Ctx) -> str:
         await ctx.send(await appeals.card(ctx, appeal), private=True)
     for review in flagged[:OFFERED]:
         await ctx.send(await reviews.card(ctx, review), private=True)
-    return fixed("Appeals waiting: {appeals}. Reviews waiting: {reviews}.", appeals=len(filed), reviews=len(flagged))
+    waiting = {"appeals": await appeals.count(ctx), "reviews": await reviews.count(ctx)}
+    return fixed("Appeals waiting: {appeals}. Reviews waiting: {reviews}.", **waiting)
 
 
 def _listing(ctx: Ctx, found: list[cases.Case]) -> Fixed:
