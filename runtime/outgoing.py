@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from townhall.runtime.chat import Place
@@ -64,6 +64,19 @@ class Sent:
 
     place: Place
     nonces: tuple[str, ...]
+
+
+def masked(out: Outgoing, mask: Callable[[str], str]) -> Outgoing:
+    """With `mask` applied to all that a member can read in it."""
+
+    def content(file: File) -> bytes:
+        if not file.media_type.startswith(("text/", "application/json")):
+            return file.data
+        return mask(file.data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    buttons = tuple(replace(button, label=mask(button.label)) for button in out.buttons)
+    files = tuple(replace(file, name=mask(file.name), data=content(file)) for file in out.files)
+    return replace(out, text=mask(out.text), buttons=buttons, files=files)
 
 
 def as_outgoing(content: str | Outgoing) -> Outgoing:

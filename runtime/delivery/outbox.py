@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from townhall.runtime.adapter import Part, Rendered, Unsupported
 from townhall.runtime.chat import Place
 from townhall.runtime.delivery.courier import Courier
-from townhall.runtime.outgoing import Outgoing, Sent
+from townhall.runtime.outgoing import Outgoing, Sent, masked
 from townhall.runtime.store import outbox as table
 from townhall.runtime.store import partial_replies
 from townhall.runtime.store.database import Statement
@@ -77,7 +77,8 @@ class Outbox:
     def _split(self, place: Place, out: Outgoing, token: str = "", only_for: str = "") -> list[Part]:
         if (adapter := self._runtime.adapters.get(place.platform)) is None:
             raise Unsupported(f"{place.platform} is not connected")
-        bodies = adapter.render(self._runtime.secrets.redact(out.text))
+        out = masked(out, self._runtime.secrets.redact)
+        bodies = adapter.render(out.text)
         if not bodies and (out.files or out.buttons):
             bodies = adapter.render(escape(out.files[0].name if out.files else "…"))
         parts = [Part(place, _nonce(), body, token=token, only_for=only_for) for body in bodies]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, SecretStr
 from typer.testing import CliRunner
 
 from townhall.bot.cli import build
-from townhall.runtime import Plugin, SetupError
+from townhall.runtime import Button, File, Outgoing, Plugin, SetupError
 
 HEAD = """\
 from typing import Callable, Literal
@@ -128,9 +128,18 @@ async def test_secrets_come_from_the_environment_and_are_never_shown(chat):
         """Leak them."""
         return " ".join(secret.get_secret_value() for secret in (ctx.settings.pin, *ctx.settings.spares.values()))
 
+    @plugin.command()
+    async def dump(ctx):
+        """Leak one in all that goes along."""
+        pin = ctx.settings.pin.get_secret_value()
+        return Outgoing("", (Button(pin, "x"),), (File(pin, "text/plain", b"\xff" + pin.encode()),))
+
     config = {"plugins.safe.pin": "old", "plugins.safe.spares": {"a": "from-the-file"}}
     await chat.start(plugin, config=config, env={"SAFE_PIN": "from-the-env"})
     assert await chat.say(chat.ana, "/blurt") == ["[secret] [secret]"]
+    await chat.say(chat.ana, "/dump")
+    part = chat.platform.posted[-1].part
+    assert (part.buttons[0].label, part.files) == ("[secret]", (File("[secret]", "text/plain", b"\xff[secret]"),))
     assert "safe.pin" not in "".join(await chat.say(chat.owner, "/config list"))
     assert "no setting" in (await chat.say(chat.owner, "/config get safe.pin"))[0]
 
