@@ -10,7 +10,8 @@ from townhall.bot.lean_imports import put_off, without
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     files = {
-        "__init__": "from .fruit import (\n  apple,\n  apple as pome,\n)\nfrom .tools import saw as saw\nfrom .rest import *\n",
+        "__init__": "from .fruit import (\n  apple,\n  apple as pome,\n)\n"
+        "from .tools import saw as saw\nfrom .rest import *\n",
         "fruit": "apple = 'red'",
         "tools": "def saw(wood):\n    return wood / 2",
         "rest": "nail = 'iron'",
