@@ -7,7 +7,8 @@ import re
 import secrets
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from townhall.adapters.markdown import Markup, Style, render
 from townhall.runtime.adapter import Adapter, Host, Part, Rendered
@@ -47,6 +48,7 @@ class TerminalAdapter(Adapter):
         self.offered_buttons = asyncio.Event()
         self._markup = _Ansi() if is_live else _Plain()
         self._buttons: dict[str, Button] = {}
+        self._is_answering = self._is_mid_line = False
         self._last = ("", "")  # the id and text of the message at the bottom of the screen
 
     def event_for(self, line: str) -> Event:
@@ -57,6 +59,19 @@ class TerminalAdapter(Adapter):
         if re.match(r"/\w+(\s|$)", line):
             return CommandCall(self.place, event_id, self.operator, line[1:])
         return Message(self.place, event_id, self.operator, line)
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        """Meanwhile the last line is left open, so that a streamed paragraph can go on in it."""
+        self._is_answering = True
+        try:
+            yield
+        finally:
+            self._is_answering = False
+            self._print("", goes_on=True)
+
+    def note(self, text: str) -> None:
+        self._print(f"({text})")
 
     async def run(self, host: Host) -> None:
         self.problem = None
@@ -73,10 +88,10 @@ class TerminalAdapter(Adapter):
         """A streamed reply only grows, so printing its new end is enough."""
         last_id, shown = self._last
         grew = last_id == message_id and part.body.text.startswith(shown)
-        self._show(message_id, part, re.sub(r"\A[ \n]", "", part.body.text[len(shown) :]) if grew else part.body.text)
+        self._show(message_id, part, part.body.text[len(shown) :] if grew else part.body.text, goes_on=grew)
 
     async def retract(self, place: Place, message_id: str) -> None:
-        _print("(The text above is withdrawn.)")
+        self.note("The text above is withdrawn.")
 
     async def standing(self, place: Place, member_id: str) -> Standing | None:
         return Standing() if member_id == self.operator.id else None
@@ -84,21 +99,27 @@ class TerminalAdapter(Adapter):
     async def direct(self, member_id: str) -> Place:
         return self.place
 
-    def _show(self, message_id: str, part: Part, new_text: str) -> None:
+    def _show(self, message_id: str, part: Part, new_text: str, *, goes_on: bool = False) -> None:
         self._last = message_id, part.body.text
         if new_text:
-            _print(new_text)
+            self._print(new_text, goes_on=goes_on)
         for file in part.files:
-            _print(f"Saved as {_save(file)}")
+            self._print(f"Saved as {_save(file)}")
         if part.buttons:
             self._buttons = {f"/{number}": button for number, button in enumerate(part.buttons, 1)}
-            _print(_CONTROL.sub("", "   ".join(f"[{key} {button.label}]" for key, button in self._buttons.items())))
+            labels = (f"[{key} {button.label}]" for key, button in self._buttons.items())
+            self._print(_CONTROL.sub("", "   ".join(labels)))
             self.offered_buttons.set()
 
-
-def _print(text: str) -> None:
-    sys.stdout.write(f"{text}\n")
-    sys.stdout.flush()
+    def _print(self, text: str, *, goes_on: bool = False) -> None:
+        if not self._is_mid_line:
+            text = re.sub(r"\A[ \n]", "", text) if goes_on else text
+        elif not goes_on:
+            text = f"\n{text}"
+        if text or self._is_mid_line:
+            self._is_mid_line = self._is_answering
+            sys.stdout.write(text if self._is_answering else f"{text}\n")
+            sys.stdout.flush()
 
 
 def _save(file: File) -> str:

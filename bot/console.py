@@ -6,6 +6,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import AsyncIterator
+from contextlib import nullcontext
 
 from townhall.adapters.terminal import TerminalAdapter
 from townhall.bot.app import App
@@ -26,10 +27,13 @@ async def converse(config: Config, secrets: Secrets) -> None:
     await prepare_chat_model(app.runtime)
     async with app.running():
         async for line in _typed_lines(app.runtime, terminal) if is_live else _piped_lines():
+            if line.strip() in ("/exit", "/quit"):
+                break
             if line.strip():
                 terminal.offered_buttons.clear()
-                await app.dispatcher.accept(terminal.event_for(line.strip()))
-                await _answered(app.runtime, terminal)
+                with terminal.answering() if is_live else nullcontext():
+                    await app.dispatcher.accept(terminal.event_for(line.strip()))
+                    await _answered(app.runtime, terminal)
 
 
 async def _answered(runtime: Runtime, terminal: TerminalAdapter) -> None:
@@ -63,7 +67,7 @@ async def _typed_lines(runtime: Runtime, terminal: TerminalAdapter) -> AsyncIter
 
     def stop_reply() -> None:
         if runtime.agent.abort(terminal.place.key):
-            sys.stdout.write("\nStopped.\n")
+            terminal.note("Stopped.")
 
     while True:
         try:

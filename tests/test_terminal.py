@@ -55,6 +55,17 @@ async def test_a_streamed_reply_is_printed_once_and_cannot_control_the_screen(ca
     assert capsys.readouterr().out == "\x1b[1mOne\x1b[22m <file>\n\n]52;c;two http://e.org/c\n"
 
 
+async def test_a_streamed_paragraph_goes_on_in_its_line(capsys):
+    terminal = TerminalAdapter(is_live=True)
+    parts = [Part(terminal.place, "n", terminal.render(text)[0]) for text in ("One.", "One. Two.", "Other")]
+    with terminal.answering():
+        await terminal.edit(await terminal.send(parts[0]), parts[1])
+        await terminal.send(parts[2])
+    with terminal.answering():
+        pass
+    assert capsys.readouterr().out == "One. Two.\nOther\n"
+
+
 def test_logs_mask_secrets_in_tracebacks_too():
     secrets = Secrets({"TELEGRAM_BOT_TOKEN": "12345:abcdefgh"})
     error = OSError("GET /bot12345%3Aabcdefgh/getMe")
