@@ -5,8 +5,17 @@ from __future__ import annotations
 import gc
 import importlib
 import pkgutil
+from typing import Annotated
 
 import typer
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"Townhall {version('townhall')}")
+        raise typer.Exit
 
 
 def build() -> typer.Typer:
@@ -16,7 +25,15 @@ def build() -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
+
+    @cli.callback()
+    def options(
+        version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    ) -> None:
+        pass
+
     for found in pkgutil.iter_modules(__path__):
         if register := getattr(importlib.import_module(f"{__name__}.{found.name}"), "register", None):
             register(cli)

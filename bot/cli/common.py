@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Instead of ./townhall.toml.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", dir_okay=False, help="Instead of ./townhall.toml.")
+]
 
 
 def launch(

@@ -10,7 +10,7 @@ from townhall.bot.cli.common import ConfigFile, launch
 def register(cli: typer.Typer) -> None:
     @cli.command()
     def doctor(config: ConfigFile = None) -> None:
-        """Check the config, the data, the models and each platform, and say how to mend what is wrong."""
+        """Find what is wrong, and say how to mend it."""
         from townhall.bot.operate.doctor import examine
 
         launch(config, examine)

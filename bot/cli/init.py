@@ -20,7 +20,7 @@ def register(cli: typer.Typer) -> None:
         force: Annotated[bool, typer.Option("--force", help="Replace what exists without asking.")] = False,
         config: ConfigFile = None,
     ) -> None:
-        """Set a bot up: check its tokens, and write .env and townhall.toml."""
+        """Check tokens, and write .env and townhall.toml."""
         from townhall.bot.config import DEFAULT_PATH
         from townhall.bot.operate.setup import Setup
 

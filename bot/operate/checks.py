@@ -6,6 +6,7 @@ import asyncio
 import errno
 import os
 import tempfile
+from collections.abc import Iterable
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +16,7 @@ from townhall.runtime.config import Config
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.service import Models
 from townhall.runtime.models.types import ModelError
+from townhall.runtime.runtime import Runtime
 from townhall.runtime.store.inspect import Inspection
 
 PLATFORM_SECONDS = 30
@@ -30,6 +32,32 @@ def is_running(config: Config) -> bool:
     except OSError:
         pass  # `data_problems` reports it
     return False
+
+
+def config_problems(runtime: Runtime, adapters: Iterable[Adapter]) -> list[Problem]:
+    """What a file that parses can still get wrong. No plugin is started, since that could change things."""
+    problems, config = [], runtime.config
+    try:
+        runtime.agent.check_runtime()
+    except SetupError as error:
+        problems.append(Problem(str(error), "", is_fatal=True))
+    owned = {owner.platform for owner in runtime.authority.owners}
+    for platform in (adapter.platform for adapter in adapters):
+        if config.owners and config.access.spaces == "approved" and platform not in owned:
+            what = f"No owner is on {platform.capitalize()}, so nobody can approve a space there."
+            problems.append(Problem(what, f'Add "{platform}:ID" to owners.'))
+    return problems
+
+
+async def port_problems(listen: str) -> list[Problem]:
+    host, _, port = listen.rpartition(":")
+    try:
+        server = await asyncio.get_running_loop().create_server(asyncio.Protocol, host.strip("[]"), int(port))
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        return [Problem(f"The bot cannot listen there: {why}.", "Choose another `listen` under [http].", is_fatal=True)]
+    server.close()
+    return []
 
 
 def data_problems(config: Config, found: Inspection) -> list[Problem]:

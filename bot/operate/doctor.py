@@ -44,7 +44,7 @@ def show(subject: str, problems: Sequence[Problem], secrets: Secrets) -> None:
 
 async def _reports(config: Config, secrets: Secrets) -> AsyncGenerator[Report]:
     runtime, adapters = App(config, secrets).runtime, configured_adapters(config, secrets)
-    yield "Config and plugins", []
+    yield "Config", checks.config_problems(runtime, adapters)
     found, is_running = Inspection(), checks.is_running(config)
     if url := secrets.get("TOWNHALL_DATABASE_URL"):
         why, is_running = await asyncio.to_thread(why_unreachable, url), True  # another machine may be receiving
@@ -54,8 +54,10 @@ async def _reports(config: Config, secrets: Secrets) -> AsyncGenerator[Report]:
         if config.database.is_file():
             found = await asyncio.to_thread(inspect, config.database)
         yield f"Data in {config.data_dir}", checks.data_problems(config, found)
+    if config.http.listen and not is_running:
+        yield f"HTTP on {config.http.listen}", await checks.port_problems(config.http.listen)
     yield f"Models ({runtime.model.chain('chat')[0]} replies)", await checks.model_problems(runtime.model)
-    if not adapters:
+    if not (adapters or config.http.listen):
         yield "Platforms", [Problem("No platform has a token.", "Run `townhall init`.")]
     for adapter in adapters:
         places = [place for place in found.spaces if place.platform == adapter.platform]

@@ -37,6 +37,7 @@ PLATFORMS = {
         "Add the bot to your group as an admin, so that it hears every message:",
     ),
 }
+STARTS = {"SLACK_APP_TOKEN": "xapp-", "SLACK_BOT_TOKEN": "xoxb-"}
 MODEL = Guide(
     ("ANTHROPIC_API_KEY",),
     (

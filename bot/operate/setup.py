@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import os
 import re
 import shlex
 import sys
@@ -42,22 +43,37 @@ class Setup:
             Config.model_validate({"owners": owners})
         except ValidationError as error:
             raise SetupError(explain(error)) from None
+        data_dir = self._data_dir()
         chosen = _platforms_in(" ".join(platforms)) or self._choose_platforms()
         self._path.parent.mkdir(parents=True, exist_ok=True)
         for name in (*chosen, MODEL):
             self._save(self._obtain(name, guides.PLATFORMS.get(name, guides.MODEL)))
         typer.echo()
-        self._write(self._path, templates.config_file(owners))
+        if not self._write(self._path, templates.config_file(owners, data_dir)) and owners:
+            typer.echo(f"To make them the owners, put this at its top: owners = {json.dumps(list(owners))}")
         if systemd:
             unit = self._path.with_name("townhall.service")
             self._write(unit, templates.systemd_unit(self._path))
             typer.echo(f"To keep it running: systemctl --user enable --now {shlex.quote(str(unit.absolute()))}")
             typer.echo("And after you log out: loginctl enable-linger")
         option = "" if self._path == DEFAULT_PATH else f" --config {shlex.quote(str(self._path))}"
-        typer.echo(f"\nNext: townhall run{option}")
+        program = "uv run townhall" if "UV_RUN_RECURSION_DEPTH" in os.environ else "townhall"
+        typer.echo(f"\nNext: {program} run{option}")
         if not load_config(self._path).owners:
-            typer.echo("It prints a code. Send that to the bot in a DM, and you are its owner.")
+            typer.echo("It prints a code for each platform. Send that to the bot in a DM, and you are its owner.")
         typer.echo("Then send /approve in each group that it should serve (on Slack, /townhall approve).")
+
+    def _data_dir(self) -> str | None:
+        """A bot that has run from this folder keeps its database. None is the user's data folder."""
+        stored = read_dotenv(self._path.with_name(".env"))
+        has_run = self._path.exists() or any(guide.variables[0] in stored for guide in guides.PLATFORMS.values())
+        config = self._config
+        if not (has_run and config.database.exists()):
+            return "data"
+        if config.data_dir == Config().data_dir:
+            return None
+        is_inside = config.data_dir.is_relative_to(config.folder)
+        return str(config.data_dir.relative_to(config.folder) if is_inside else config.data_dir)
 
     def _choose_platforms(self) -> list[str]:
         with_tokens = [name for name, guide in guides.PLATFORMS.items() if self._known.get(guide.variables[0])]
@@ -94,10 +110,10 @@ class Setup:
             value = typer.prompt(label, default=default, show_default=False, hide_input=sys.stdin.isatty())
         # People paste whole lines, and quotes.
         value = value.strip().removeprefix(f"{variable}=").strip("\"' ")
-        if value and not re.fullmatch(r"[!-~]+", value):
+        if value and (flaw := _flaw(variable, value)):
             if not self._may_ask:
-                raise SetupError(f"{variable} holds a space or a character that no token has.")
-            typer.echo("That holds a space or a character that no token has.")
+                raise SetupError(f"{variable} {flaw}.")
+            typer.echo(f"That {flaw}.")
             return self._ask(variable, is_optional=is_optional)
         if not (value or is_optional):
             raise SetupError(f"{variable} is not set.")
@@ -129,16 +145,24 @@ class Setup:
                 set_key(path, variable, value, quote_mode="never", encoding="utf-8")
                 typer.echo(f"Saved {variable} in {path}.")
 
-    def _write(self, path: Path, text: str) -> None:
-        if not path.exists() or self._may_replace(str(path)):
+    def _write(self, path: Path, text: str) -> bool:
+        if may_write := not path.exists() or self._may_replace(str(path)):
             path.write_text(text, encoding="utf-8")
             typer.echo(f"Wrote {path}.")
+        return may_write
 
     def _may_replace(self, what: str) -> bool:
         if self._force or (self._may_ask and typer.confirm(f"Replace {what}?", default=False)):
             return True
         typer.echo(f"Kept {what} as it is.")
         return False
+
+
+def _flaw(variable: str, value: str) -> str | None:
+    if not re.fullmatch(r"[!-~]+", value):
+        return "holds a space or a character that no token has"
+    start = guides.STARTS.get(variable, "")
+    return None if value.startswith(start) else f"is another kind of token; the right one starts with {start}"
 
 
 def _platforms_in(typed: str) -> list[str]:

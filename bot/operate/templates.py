@@ -8,19 +8,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def config_file(owners: Sequence[str]) -> str:
+def config_file(owners: Sequence[str], data_dir: str | None) -> str:
+    unset = "# It stays in the user's data folder, unless you move it and set data_dir."
     return f"""\
 # Townhall's settings. Tokens and keys are in .env. After a change, run `townhall doctor` and restart.
 
-# Holds the database. Back it up with `townhall backup FILE`.
-data_dir = "data"
+# Back the database up with `townhall backup FILE`.
+{f"data_dir = {json.dumps(data_dir, ensure_ascii=False)}" if data_dir else unset}
 
-# As "platform:user id". With none, the console prints a code that makes its sender the owner.
+# As "platform:user id". With none, the console prints a code that makes its sender an owner.
 owners = {json.dumps(list(owners))}
 
 [limits]
 daily_usd = 5.0          # the whole bot
 member_daily_usd = 0.5   # each member
+
+[http]
+# listen = "127.0.0.1:8787"   # switches on the dashboard, /healthz and /metrics
 
 [plugins.moderation]
 blocked_words = []       # held back in replies; a member's message with one is deleted

@@ -1,4 +1,5 @@
 import asyncio
+import sys
 
 import pytest
 
@@ -84,3 +85,14 @@ async def test_a_database_that_is_damaged_or_cannot_be_written(stage, doctor):
         file.write(b"\xff" * 8192)
     assert "is damaged" in (await doctor())[1]
     assert "cannot be written" in (await doctor({"data_dir": "townhall.toml/data"}))[1]
+
+
+@pytest.mark.platforms("telegram")
+async def test_what_would_stop_a_start_or_lock_the_operator_out(stage, doctor, monkeypatch):
+    monkeypatch.setitem(sys.modules, "townhall.runtime.agent.csdk", None)
+    busy = stage.model.url.removeprefix("http://")
+    config = {"http.listen": busy, "owners": ["discord:1"], "access.spaces": None, "agent.runtime": "csdk"}
+    status, report = await doctor(config)
+    assert status == 1
+    for text in ("cannot listen there: Address already in use", 'Add "telegram:ID"', "needs the Claude Agent SDK"):
+        assert text in report

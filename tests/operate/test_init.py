@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 import pytest
 
 from townhall.bot.config import load_config, read_dotenv
@@ -9,7 +11,8 @@ async def test_a_guided_set_up_checks_each_token_and_overwrites_nothing(stage, t
     (tmp_path / ".env").write_text("# mine\nOTHER=kept")
     tokens = dict(sorted(stage.chat.env.items()))
     pasted = [f'{name}="{token}"' for name, token in tokens.items()]
-    typed = ["discrod", stage.platform.upper(), *["1:wrong"] * len(tokens), "y", *pasted, stage.model.api_key, ""]
+    wrong = ["xoxb-swapped", "xapp-wrong", "xoxb-wrong"] if stage.platform == "slack" else ["1:wrong"]
+    typed = ["discrod", stage.platform.upper(), *wrong, "y", *pasted, stage.model.api_key, ""]
     result = await townhall("init", typed="\n".join(typed) + "\n", env={"ANTHROPIC_BASE_URL": stage.model.url})
     assert result.exit_code == 0, result.output
     link = {"discord": "permissions=", "slack": '"socket_mode_enabled": true', "telegram": "?startgroup"}
@@ -51,3 +54,22 @@ async def test_a_script_fails_on_a_bad_or_missing_token(stage, townhall, tmp_pat
         assert result.exit_code == 1
         assert complaint in result.output
     assert not (tmp_path / ".env").exists()
+
+
+@pytest.mark.parametrize("written", [None, 'data_dir = "state"'])
+async def test_a_bot_that_has_run_keeps_its_database(townhall, tmp_path, monkeypatch, written):
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / "home" / name)
+    (tmp_path / ".env").write_text("TELEGRAM_BOT_TOKEN=1:old")
+    if written:
+        (tmp_path / "townhall.toml").write_text(written)
+    database = load_config(None).database
+    database.parent.mkdir(parents=True)
+    database.touch()
+    assert "Wrote townhall.toml" in (await townhall("init", "--no-input", "--no-check", "--force")).output
+    assert load_config(None).database == database
+    assert str(tmp_path) not in (tmp_path / "townhall.toml").read_text(), "it would not hold in a container"
+
+
+async def test_the_version_and_a_folder_for_a_config(townhall):
+    assert (await townhall("--version")).output == f"Townhall {version('townhall')}\n"
+    assert "is a directory" in (await townhall("init", "--config", ".")).output
