@@ -71,7 +71,6 @@ class App:
                 back_off = 1 if time.monotonic() - started > STEADY_SECONDS else min(2 * back_off, LONGEST_BACK_OFF)
                 adapter.problem = self.runtime.secrets.redact(str(error) or repr(error))
                 is_a_bug = not isinstance(error, PlatformError | OSError)
-                log.warning(
-                    "%s: %s; trying again in %d s", adapter.platform, adapter.problem, back_off, exc_info=is_a_bug
-                )
+                why = adapter.problem.rstrip(".")
+                log.warning("%s: %s. Trying again in %d s.", adapter.platform, why, back_off, exc_info=is_a_bug)
             await asyncio.sleep(back_off)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import logging
 import os
 from pathlib import Path
 
@@ -15,7 +17,13 @@ from townhall.runtime.errors import SetupError
 from townhall.runtime.secrets import Secrets
 from townhall.runtime.section import explain
 
+log = logging.getLogger(__name__)
+
 DEFAULT_PATH = Path("townhall.toml")
+_VARIABLES = (
+    "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "SLACK_ADMIN_TOKEN", "TELEGRAM_BOT_TOKEN",
+    "ANTHROPIC_API_KEY", "TOWNHALL_HTTP_TOKEN", "TOWNHALL_DATABASE_URL",
+)  # fmt: skip
 _PASTED_ALONG = "“”‘’\u200b\u2060\ufeff"
 
 
@@ -33,8 +41,16 @@ def load_config(path: Path | None) -> Config:
 
 def load_secrets(config_path: Path | None) -> Secrets:
     """The environment wins over the `.env` beside the config file, which wins over the one in the working folder."""
-    values = read_dotenv(Path(".env")) | read_dotenv((config_path or DEFAULT_PATH).with_name(".env"))
-    return Secrets(values | {name: value for name, value in os.environ.items() if value})
+    beside = (config_path or DEFAULT_PATH).parent / ".env"
+    values = read_dotenv(Path(".env")) | read_dotenv(beside)
+    secrets = Secrets(values | {name: value for name, value in os.environ.items() if value})
+    if not beside.exists() and beside.with_name(".env.txt").exists():  # as Notepad saves it
+        log.warning("%s.txt is not read. Rename it to .env.", beside)
+    for name in values.keys() - _VARIABLES:
+        for meant in difflib.get_close_matches(name.upper(), _VARIABLES, n=1, cutoff=0.8):
+            if not secrets.get(meant):
+                log.warning(".env sets %s. Did you mean %s?", name, meant)
+    return secrets
 
 
 def read_dotenv(path: Path) -> dict[str, str]:

@@ -33,6 +33,10 @@ def _cause(error: str, line: str, found: str) -> str:
     """The line itself is not shown, since it may hold a secret."""
     if "\\" in line and re.search("escaped|hex value", error, re.IGNORECASE):
         return _ESCAPES
+    if line.startswith("```"):
+        return "That line is a Markdown fence; delete it."
+    if "twice" in error or "overwrite" in error:
+        return "That table or key is there already; merge the two."
     if quote := re.search("[“”„«»]|[=,[]\\s*[‘’‚]", line):
         return f"That line has a curly quote, {quote[0][-1]}; write a straight one."
     if not found.isascii():

@@ -34,12 +34,23 @@ class Section(BaseModel):
         renamed = {}
         for key in (key for key in values if key not in cls.model_fields):
             if key not in cls.former_keys:
-                hint = " Secrets go in .env." if key.endswith(("token", "api_key")) else suggest(key, cls.model_fields)
-                raise ValueError(f"unknown key {key!r}.{hint}")
+                raise ValueError(f"unknown key {key!r}.{_hint(key, cls.model_fields)}")
             if name := cls.former_keys[key]:
                 renamed[name] = values[key]
             log.warning("The config file's %s %s", key, f"is now called {name}" if name else "is no longer used")
         return renamed | {key: value for key, value in values.items() if key in cls.model_fields}
+
+
+def _hint(key: str, known: Iterable[str]) -> str:
+    """A line that is added at the end of a file lands in its last table."""
+    from townhall.runtime.config import Config  # which is made of sections
+
+    if key.casefold().endswith(("token", "api_key")):
+        return " Secrets go in .env."
+    if key in Config.model_fields and not suggest(key, known):
+        return " It belongs at the top of the file, above any [table]."
+    tables = [name for name, f in Config.model_fields.items() if key in getattr(f.annotation, "model_fields", ())]
+    return f" It belongs under [{'] or ['.join(tables)}]." if tables else suggest(key, known)
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

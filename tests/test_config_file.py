@@ -35,6 +35,10 @@ def path(tmp_path):
         ("[plugins.moderation]\nblocked_word = []", "Did you mean 'blocked_words'?"),
         ('[chat]\nmodel = "clever"', "chat.model"),
         ('owners = "telegram:1"', "owners: write a list"),
+        ("daily_usd = 1", "It belongs under [limits]."),
+        ("[plugins.moderation]\nowners = []", "It belongs at the top of the file"),
+        ("[limits]\n[limits]", "merge the two"),
+        ("```toml\n[limits]\n```", "Markdown fence"),
         ("[[limits]]", "limits: write it as a [table]"),
         ('[telegram]\ntoken = "1:a"', "Secrets go in .env."),
     ],
@@ -50,6 +54,19 @@ def test_a_fault_names_the_file_the_key_and_the_cause(path, text, complaint):
 def test_a_named_file_must_exist(path):
     with pytest.raises(SetupError, match="No such file"):
         load_config(path)
+
+
+def test_a_misnamed_secret_or_file_of_secrets_is_pointed_out(path, monkeypatch, caplog):
+    monkeypatch.chdir(path.parent)
+    saved = path.with_name(".env.txt")
+    saved.write_text("DISCORD_TOKEN=a\nSLACK_ADMIN_TOKEN=b\nOPENAI_API_KEY=c\nMATRIX_BOT_TOKEN=d")
+    load_secrets(None)
+    saved.rename(".env")
+    load_secrets(None)
+    assert caplog.messages == [
+        ".env.txt is not read. Rename it to .env.",
+        ".env sets DISCORD_TOKEN. Did you mean DISCORD_BOT_TOKEN?",
+    ]
 
 
 def test_files_saved_on_windows_work(path, monkeypatch):

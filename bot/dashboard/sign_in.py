@@ -13,6 +13,10 @@ from townhall.bot.dashboard.visit import Halt, Visit
 _SPENT = (410, "This link has been used, or is too old", "Send /dashboard in chat for a new one.")
 
 
+async def lead_in(site: Site, request: web.Request) -> web.Response:
+    return site.redirect(f"{site.root}/")
+
+
 async def stylesheet(site: Site, request: web.Request) -> web.Response:
     css = (files("townhall.bot.dashboard") / "style.css").read_text(encoding="utf-8")
     return web.Response(text=css, content_type="text/css", headers=site.headers | {"Cache-Control": "max-age=600"})

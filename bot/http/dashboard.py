@@ -14,6 +14,7 @@ SPACE = "/dashboard/{platform}/{space}"
 def routes(runtime: Runtime) -> list[web.RouteDef]:
     site = Site(runtime)
     return [
+        web.get("/", site.open(sign_in.lead_in)),
         web.get("/dashboard/style.css", site.open(sign_in.stylesheet)),
         web.get("/dashboard/sign-in/{secret}", site.open(sign_in.offer)),
         web.post("/dashboard/sign-in/{secret}", site.open(sign_in.accept)),

@@ -42,6 +42,12 @@ async def test_a_link_survives_previews_and_a_restart_and_works_once(chat, town)
     assert sorted(answer.status for answer in answers) == [200, 410, 410]
 
 
+async def test_the_servers_own_address_leads_to_the_dashboard(town):
+    await town.start()
+    async with (await town.stranger()).client.get("/") as response:
+        assert "Sign in from chat" in await response.text()
+
+
 async def test_links_and_sessions_end(chat, town):
     await town.start()
     link, visitor = await town.link(chat.mod), await town.visitor(chat.mod)
