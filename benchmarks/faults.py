@@ -67,7 +67,12 @@ async def finish(stage, traffic):
         await traffic.caught_up(PATIENCE)
     except AssertionError as missing:
         print(stage.log, missing, file=sys.stderr)
-    return traffic.tally()
+    report = traffic.tally()
+    for name, chat in stage.chats.items():  # or closing the stage would raise, and lose the report
+        report[name]["violations"] = len(chat.violations)
+        sys.stderr.writelines(f"{name}: {violation}\n" for violation in chat.violations)
+        chat.violations.clear()
+    return report
 
 
 async def kill_round(stage, count, seed):
@@ -188,7 +193,7 @@ def broken_promises(report):
     broken = [f"{name} grew" for name, grown in report.get("growth", {}).items() if grown > MOST_GROWTH[name]]
     for platform in FAKES.keys() & report.keys():
         excused = {"doubled": platform == "telegram", "declined": "faults" in report}
-        counts = ("lost", "not_applied", "doubled", "declined")
+        counts = ("lost", "not_applied", "doubled", "declined", "violations")
         broken += [f"{platform}: {name}" for name in counts if report[platform][name] and not excused.get(name)]
     return broken
 

@@ -27,6 +27,12 @@ class Windows:
         while next(iter(self._uses.values()))[-1] < now - self._seconds:
             self._uses.popitem(last=False)
 
+    def renew(self, key: str) -> None:
+        """Count the newest use of `key` as made now."""
+        if uses := self._uses.get(key):
+            uses.pop()
+        Windows.use(self, key)
+
     def take(self, key: str) -> bool:
         """Use `key` if that is allowed now."""
         if allowed := not self.wait(key):

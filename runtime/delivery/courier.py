@@ -102,10 +102,10 @@ class Courier:
         for tries in itertools.count(1):
             if self._is_outdated(item):
                 return ""
-            await self._pacer.wait(adapter, part.place, is_edit=item.verb == "edit")
             back_off = min(0.25 * 2 ** min(tries, 10), LONGEST_BACK_OFF)
             try:
-                return await self._perform(adapter, item, part)
+                async with self._pacer.turn(adapter, part.place, is_edit=item.verb == "edit"):
+                    return await self._perform(adapter, item, part)
             except RetryLater as busy:
                 back_off = busy.seconds or back_off
             except Unconfirmed:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from townhall.runtime.adapter import Adapter, Rate
 from townhall.runtime.chat import Place
@@ -19,13 +21,12 @@ class Pacer:
         self._windows: dict[tuple[str, Rate], Windows] = {}
         self._sends_waiting: Counter[tuple[Windows, str]] = Counter()
 
-    async def wait(self, adapter: Adapter, place: Place, *, is_edit: bool) -> None:
-        """Return when one more request fits every rate, and count it. An edit lets waiting messages go first."""
-        if not self._enabled:
-            return
+    @asynccontextmanager
+    async def turn(self, adapter: Adapter, place: Place, *, is_edit: bool) -> AsyncIterator[None]:
+        """Begins when one more request fits every rate, and counts it. An edit lets waiting messages go first."""
         limits = [
             (self._window(adapter, rate), "" if rate.scope == "bot" else adapter.chat_of(place))
-            for rate in adapter.rates
+            for rate in (adapter.rates if self._enabled else ())
             if not (rate.scope == "group" and place.is_dm) and (is_edit or not rate.only_edits)
         ]
         while True:
@@ -37,6 +38,12 @@ class Pacer:
                 break
         for window, key in limits:
             window.use(key)
+        try:
+            yield
+        finally:  # a slow request may have arrived only now, and the chat's next one must keep its distance
+            for window, key in limits:
+                if key:
+                    window.renew(key)
 
     async def _sleep(self, full: list[tuple[Windows, str]], is_edit: bool) -> None:
         claims = Counter(() if is_edit else full)

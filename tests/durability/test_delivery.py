@@ -4,6 +4,7 @@ import pytest
 
 from townhall.runtime import Fixed, Outgoing, Plugin, Refused
 from townhall.runtime.adapter import Rate, RetryLater, Unconfirmed
+from townhall.runtime.windows import Windows
 
 THREE_PARTS = "\n\n".join(letter * 3000 for letter in "abc")
 
@@ -119,3 +120,19 @@ async def test_a_deletion_outlasts_a_run_of_failures(stage):
         stage.chat.fail_next("delete", 429, retry_after=0.01)
     await stage.say(1, 2, "a turnip")
     assert len(stage.calls("delete")) == 1
+
+
+async def test_a_chats_pace_runs_from_the_end_of_a_slow_send(chat):
+    chat.platform.rates = (Rate(1, 0.05, "chat"),)
+    await chat.start()
+    send, arrivals = chat.platform.send, []
+
+    async def slow_at_first(part):
+        await asyncio.sleep(0 if arrivals else 0.1)
+        arrivals.append(enforced.take(""))
+        return await send(part)
+
+    chat.platform.send, enforced = slow_at_first, Windows(1, 0.05)
+    await asyncio.gather(post(chat, "one"), post(chat, "two"))
+    await chat.settle()
+    assert arrivals == [True, True]
