@@ -10,8 +10,8 @@ from benchmarks.table import figure, print_table
 from benchmarks.wide.interfaces import (
     COMMANDS,
     IN_A_GROUP,
-    INDEXING,
     REPLY,
+    SEARCHING,
     START,
     UNANSWERED,
     Interfaces,
@@ -21,10 +21,10 @@ from benchmarks.wide.world import World
 
 SMALL = World()
 COLUMNS = ("Discord", "Slack", "Telegram", "Terminal", "CLI", "HTTP", "Python")
-_ON_STORED_DATA = (*(f"/{name}" for name in COMMANDS), INDEXING, "GET /metrics", "townhall backup FILE")
+_ON_STORED_DATA = (*(f"/{name}" for name in COMMANDS), *SEARCHING, "GET /metrics", "townhall backup FILE")
 PARTS = {
     "words": (10_000, "words in a reply", (REPLY,)),
-    "channels": (10_000, "channels", (REPLY, UNANSWERED, "/status")),
+    "channels": (10_000, "channels", (START, REPLY, UNANSWERED, "/status")),
     "messages": (1_000_000, "stored messages", (START, REPLY, IN_A_GROUP, UNANSWERED, *_ON_STORED_DATA)),
     "blocked": (5000, "blocked words", (START, REPLY, UNANSWERED, "townhall moderate FILE")),
     "plugins": (20, "plugins", (START, REPLY, UNANSWERED, "/help", "townhall --help")),

@@ -21,12 +21,15 @@ from benchmarks.watch import Screen
 from benchmarks.wide.world import GROUP, World, remark
 from tests.loopback.stage import MODERATOR, Stage
 from townhall.bot.embedding import embed
+from townhall.runtime.memory.history import PATIENCE_SECONDS
 
 Act = Callable[[], Awaitable[object]]
 Times = dict[str, float]
 
-START, REPLY, UNANSWERED = "Start", "A reply", "An unanswered message"
-IN_A_GROUP, INDEXING = "A reply in the busy group", "A reply just after the first /search"
+START, REPLY, UNANSWERED = "Start to first answer", "A reply", "An unanswered message"
+IN_A_GROUP = "A reply in the busy group"
+SEARCHING = ("The first /search", "Until the group is indexed", "A reply meanwhile", "A later /search")
+FIRST_SEARCH, INDEXING, WHILE_INDEXING, LATER_SEARCH = SEARCHING
 COMMANDS: dict[str, dict[str, Any]] = {
     "help": {},
     "status": {},
@@ -41,15 +44,14 @@ COMMANDS: dict[str, dict[str, Any]] = {
     "note": {"member": 3, "reason": "helpful"},
     "cases": {"member": 3},
     "mydata export": {},
-    "search": {"text": "printer"},
 }
 IN_THE_TERMINAL = ("help", "status", "spend", "config set", "remind", "memory add")
 REPEATS, SLOW_REPEATS, AT_ONCE = 5, 3, 100
 TOKEN = "a-token-for-the-benchmark-only"
 
 
-async def _command(screen: Screen, name: str) -> None:
-    await screen.answer_to(screen.chat.command(GROUP, MODERATOR, name, **COMMANDS[name]))
+async def _command(screen: Screen, name: str, options: dict[str, Any]) -> None:
+    await screen.answer_to(screen.chat.command(GROUP, MODERATOR, name, **options))
 
 
 class Interfaces:
@@ -63,14 +65,21 @@ class Interfaces:
     async def times(self) -> dict[str, Times]:
         with socket.create_server(("127.0.0.1", 0)) as spare:
             listen = f"127.0.0.1:{spare.getsockname()[1]}"
-        await self._stage.spawn(config=self._config | {"http.listen": listen}, env={"TOWNHALL_HTTP_TOKEN": TOKEN})
+        config, env = self._config | {"http.listen": listen}, {"TOWNHALL_HTTP_TOKEN": TOKEN}
+        await self._stage.spawn(config=config, env=env)
         times = {"HTTP": await self._http(listen)}
         screens = {platform.capitalize(): Screen(self._stage, platform) for platform in self._stage.chats}
         for platform, screen in screens.items():
             times[platform] = await self._chat(screen)
-        for platform, screen in screens.items():  # last, as it leaves older messages being indexed
-            searching = {"/search": partial(_command, screen, "search"), INDEXING: partial(screen.ask, GROUP, 2)}
-            times[platform] |= await self._time(searching)
+        if FIRST_SEARCH in self._wanted:  # after the rest, as it leaves older messages being indexed
+            times["Telegram"] |= await self._search(screens["Telegram"])
+        if START in self._wanted:
+            await self._stage.stop()
+            began = time.monotonic()
+            await self._stage.spawn(config=config, env=env)
+            for platform, screen in screens.items():
+                await screen.ask(GROUP, 2)
+                times[platform][START] = 1000 * (time.monotonic() - began)
         await self._stage.stop()
         return times | {"Terminal": await self._terminal(), "CLI": await self._cli(), "Python": await self._python()}
 
@@ -102,9 +111,17 @@ class Interfaces:
             {
                 REPLY: lambda: screen.ask(user := next(self._numbers), user, dm=True),
                 IN_A_GROUP: partial(screen.ask, GROUP, 2),
-                **{f"/{name}": partial(_command, screen, name) for name in COMMANDS if name != "search"},
+                **{f"/{name}": partial(_command, screen, name, options) for name, options in COMMANDS.items()},
             }
         )
+
+    async def _search(self, screen: Screen) -> Times:
+        search, began = partial(_command, screen, "search", {"text": "printer"}), time.monotonic()
+        times = await self._time({FIRST_SEARCH: search}, 1)
+        times |= await self._time({WHILE_INDEXING: partial(screen.ask, GROUP, 2)})
+        while await self._once(search) >= 1000 * PATIENCE_SECONDS:
+            pass
+        return times | {INDEXING: 1000 * (time.monotonic() - began)} | await self._time({LATER_SEARCH: search})
 
     async def _http(self, listen: str) -> Times:
         async def call(path: str, body: object = None) -> str:
@@ -145,9 +162,9 @@ class Interfaces:
             assert process.returncode == 0, complaint.decode()
 
         acts = {REPLY: partial(run, "agent", "hi"), "townhall --help": partial(run, "--help")}
-        once = {f"townhall {name} FILE": partial(run, name, "log.jsonl") for name in ("moderate", "summarize")}
-        once["townhall backup FILE"] = partial(run, "backup", "copy.db")
-        return await self._time(acts, SLOW_REPEATS) | await self._time(once, 1)
+        acts |= {f"townhall {name} FILE": partial(run, name, "log.jsonl") for name in ("moderate", "summarize")}
+        backup = {"townhall backup FILE": partial(run, "backup", "copy.db")}
+        return await self._time(acts, SLOW_REPEATS) | await self._time(backup, 1)
 
     async def _python(self) -> Times:
         async def reply() -> None:

@@ -181,8 +181,8 @@ class Reply:
             return ""
         start = len(self._taken) if text.startswith(self._taken) else 0
         rest = text[start:]
-        has_opened = due is FIRST_BLOCK and "\n\n" in self.message_so_far.lstrip()  # with a whole paragraph
-        if len(rest) < due.characters and waited < due.seconds and not has_opened:
+        is_due = len(rest) >= due.characters or waited >= due.seconds
+        if not (is_due or (due is FIRST_BLOCK and _has_an_opening(self.message_so_far))):
             return ""
         length = finished_length(rest, or_words=len(rest) >= due.characters // 2)
         return text[: start + length] if length >= SHORTEST_BLOCK else ""
@@ -224,3 +224,8 @@ class Reply:
     def _only_for(self) -> str:
         asker = self._origin.member
         return asker.id if asker and self._options.private and not self._origin.place.is_dm else ""
+
+
+def _has_an_opening(text: str) -> bool:
+    """A whole paragraph, or enough whole sentences, to show without waiting for more."""
+    return "\n\n" in text.lstrip() or finished_length(text, or_words=False) >= FIRST_BLOCK.characters // 2

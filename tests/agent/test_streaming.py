@@ -52,16 +52,17 @@ async def test_each_block_is_checked_once_and_extends_the_message(chat):
     assert await chat.runtime.db.read("SELECT * FROM partial_replies") == []
 
 
-async def test_a_finished_first_paragraph_waits_for_nothing(chat, monkeypatch):
+@pytest.mark.parametrize(("opening", "gap"), [(ONE, "\n\n"), (f"{ONE} {TWO} {THREE} {ONE} {TWO}", " ")])
+async def test_a_finished_opening_waits_for_nothing(chat, monkeypatch, opening, gap):
     monkeypatch.setattr(reply, "FIRST_BLOCK", reply.Due(240, 600))
     model = SlowModel(chat)
     await chat.start(config=UNCONDENSED)
     await post(chat, chat.ana, "@bot tell me")
-    model.write(f"{ONE}\n\nA sec")
-    await until(lambda: chat.visible() == [ONE])
+    model.write(f"{opening}{gap}A sec")
+    await until(lambda: chat.visible() == [opening])
     model.write("ond one.", None)
     await chat.runtime.tasks.idle()
-    assert chat.visible() == [f"{ONE}\n\nA second one."]
+    assert chat.visible() == [f"{opening}{gap}A second one."]
 
 
 async def test_a_quick_reply_is_checked_once(chat, monkeypatch):
