@@ -31,6 +31,7 @@ from tests.loopback.stage import FAKES
 RUNS_EACH, CHATS = 8, 72
 GROUPS, REPLIES_A_SECOND, CHATTER_A_SECOND = 200, 20, 100
 ONE_BY_ONE = {"chat.queue": "followup"}
+OVERFLOWING = ONE_BY_ONE | {"limits.concurrent_runs": 3}  # so few that sessions leave their spaces' holders
 
 
 class Eager(Traffic):
@@ -87,7 +88,7 @@ async def endure(cluster, faults, seed):
 
 async def faults(home, server, count, seed, receivers=2):
     chance = random.Random(seed)
-    async with open_cluster(home, server, FAKES, ONE_BY_ONE, receivers=receivers) as cluster:
+    async with open_cluster(home, server, FAKES, OVERFLOWING, receivers=receivers) as cluster:
 
         async def strike(how, role):
             await how(chance.choice(await cluster.leaders() if role == "receiver" else cluster.workers))
@@ -121,17 +122,18 @@ def cpu_seconds(cluster):
     }
 
 
-async def throughput(home, server, workers, seconds):
-    """`CHATS` DMs on Telegram, each a space of its own, ask again as soon as they are answered."""
+async def throughput(home, server, workers, seconds, *, in_one_space):
+    """`CHATS` chats ask again as soon as they are answered: one Discord server's channels, or Telegram DMs."""
+    platform, is_dm = "discord" if in_one_space else "telegram", not in_one_space
     config = {"limits.concurrent_runs": RUNS_EACH, "plugins.moderation.check_replies": False}
-    async with open_cluster(home, server, ["telegram"], config, receivers=1, workers=workers) as cluster:
+    async with open_cluster(home, server, [platform], config, receivers=1, workers=workers) as cluster:
         stage, replies = cluster.stage, itertools.count()
         stage.model.latency, traffic = 1.0, Traffic(stage, 0)
 
         async def converse(channel):
             while True:
-                question = Question("telegram", channel, stage.marker())
-                await stage.chat.say(channel, channel + 1, f"hello {question.marker}", dm=True)
+                question = Question(platform, channel, stage.marker())
+                await stage.chat.say(channel, channel + 1, f"hello {question.marker}", dm=is_dm, mention=not is_dm)
                 while not traffic.is_answered(question):
                     await asyncio.sleep(0.05)
                 next(replies)
@@ -146,8 +148,11 @@ async def throughput(home, server, workers, seconds):
 
 
 async def scale(home, server, seconds, seed):
-    one, three = [await throughput(home, server, workers, seconds) for workers in (1, 3)]
-    return {"replies_per_s": {"one worker": one, "three workers": three}, "ratio": round(three / one, 2)}
+    async def compare(**where):
+        one, three = [await throughput(home, server, workers, seconds, **where) for workers in (1, 3)]
+        return {"replies_per_s": {"one worker": one, "three workers": three}, "ratio": round(three / one, 2)}
+
+    return {"many spaces": await compare(in_one_space=False), "one space": await compare(in_one_space=True)}
 
 
 async def cost(home, server, seconds, seed):

@@ -91,8 +91,7 @@ class Dispatcher:
             trace.trigger = trigger_for(message, runtime.settings.chat(message.place)) or ""
             trace.outcome = self._decide(message) if trace.trigger else "no_trigger"
         if trace.outcome == "run":
-            request = RunRequest(original.place, original.author, "", original.id, receipt, original.reply_to)
-            runtime.agent.submit(request).result.add_done_callback(partial(self._trace_run, origin, receipt))
+            await self._answer(origin, original, receipt)
             return
         saved = traces.save(receipt, runtime.traces.close(origin.event_id))
         if trace.outcome == "rate_limited" and original.is_addressed and self._told_to_wait.take(original.author.key):
@@ -100,6 +99,10 @@ class Dispatcher:
             await runtime.outbox.post(original.place, notice, also=[saved, inbox.done(receipt)])
         else:
             self._finish(receipt, saved)
+
+    async def _answer(self, origin: Origin, message: Message, receipt: int) -> None:
+        request = RunRequest(message.place, message.author, "", message.id, receipt, message.reply_to)
+        self._runtime.agent.submit(request).result.add_done_callback(partial(self._trace_run, origin, receipt))
 
     def _decide(self, message: Message) -> Outcome:
         if self._is_stale(message):

@@ -31,8 +31,8 @@ ALONE_SECONDS = 10
 class Intake:
     """The adapters' `Host`."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._dispatcher = runtime, Dispatcher(runtime)
+    def __init__(self, runtime: Runtime, dispatcher: Dispatcher | None = None) -> None:
+        self._runtime, self._dispatcher = runtime, dispatcher or Dispatcher(runtime)
         self.access = Access(runtime)
         self._lanes: Lanes[Received | int] = Lanes(runtime.tasks, self._handle)
         self._held: list[tuple[str, int]] | None = None

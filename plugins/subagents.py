@@ -196,7 +196,8 @@ def _watch_key(ctx: Ctx, number: int) -> str:
 @plugin.job(always=True)
 async def look_for(ctx: Ctx, task: Task) -> None:
     """A subagent dies with the process. It is taken up again once, with the tool calls that it had made."""
-    if any((child.place, child.number) == (ctx.place, task.number) for child in ctx.state(Children).running):
+    is_here = any((child.place, child.number) == (ctx.place, task.number) for child in ctx.state(Children).running)
+    if is_here or ctx.agent.runs(str(task.number)):  # in a cluster, another worker may have it
         await _watch(ctx, task)
     elif ctx.is_enabled and not task.is_resumed:
         await _watch(ctx, task := replace(task, is_resumed=True))

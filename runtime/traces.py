@@ -37,8 +37,8 @@ class Traces:
     def __init__(self) -> None:
         self._open: dict[str, Trace] = {}
 
-    def open(self, event_id: str) -> Trace:
-        return self._open.setdefault(event_id, Trace())
+    def open(self, event_id: str, so_far: Trace | None = None) -> Trace:
+        return self._open.setdefault(event_id, so_far or Trace())
 
     def close(self, event_id: str) -> Trace:
         return self._open.pop(event_id)

@@ -1,4 +1,4 @@
-"""`townhall worker`: hooks, commands, runs and jobs, for the spaces that it holds."""
+"""`townhall worker`: hooks, commands, runs and jobs, for the spaces and sessions that it holds."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from townhall.bot.cluster.member import ClusterMember
+from townhall.bot.cluster.overflow import Overflowing
 from townhall.bot.intake import ALONE_SECONDS, Intake
 from townhall.bot.local_notice import prepare_chat_model
 from townhall.runtime.adapter import Adapter
-from townhall.runtime.cluster.holds import Holds
+from townhall.runtime.cluster.holds import Holds, is_session
 from townhall.runtime.housekeeping import keep_house
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.store import inbox
@@ -27,23 +28,30 @@ ATTACH_SECONDS = 5
 class Taker(Intake):
     """Handles what receivers have committed."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime)
+    def __init__(self, runtime: Runtime, dispatcher: Overflowing) -> None:
+        super().__init__(runtime, dispatcher)
+        self._overflowing = dispatcher
         self._alone = asyncio.Lock()
 
-    async def take_up(self, space: str, holder: int) -> None:
-        async for received in inbox.take(self._runtime.db, space, holder):
+    async def take_up(self, lane: str, holder: int) -> None:
+        async for received in inbox.take(self._runtime.db, lane, holder):
             if received.tries > MOST_TRIES:
                 await self._set_aside(received)
             elif received.tries >= SUSPECT_TRIES:
-                await self._try_alone(received)
+                await self._try_alone(lane, received)
             else:
-                self._route(received)
+                await self._set_going(lane, received)
 
-    async def _try_alone(self, received: Received) -> None:
+    async def _set_going(self, lane: str, received: Received) -> None:
+        if is_session(lane):
+            await self._overflowing.answer_passed_on(received)
+        else:
+            self._route(received)
+
+    async def _try_alone(self, lane: str, received: Received) -> None:
         """One suspect at a time, so that those that only shared a worker with the culprit get through."""
         async with self._alone:
-            self._route(received)
+            await self._set_going(lane, received)
             for _ in range(10 * ALONE_SECONDS):
                 await asyncio.sleep(0.1)
                 if not await inbox.load(self._runtime.db, received.receipt):
@@ -60,7 +68,7 @@ class Worker(ClusterMember):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self.dispatcher = taker = Taker(self.runtime)
+        self.dispatcher = taker = Taker(self.runtime, Overflowing(self.runtime, self.db, self.agent))
         holds = Holds(self.runtime, self.db, self.agent, taker.take_up)
         async with self._joined():
             # A refused token stops the worker, which would otherwise hold spaces that it cannot serve.

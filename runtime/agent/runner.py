@@ -41,6 +41,7 @@ class Agent:
             "subagent": SUBAGENT_SLOTS,
             "cron": CRON_SLOTS,
         }
+        self._chat_slots = sizes["chat"]
         self._slots = {lane: asyncio.Semaphore(size) for lane, size in sizes.items()}
 
     async def recover(self) -> None:

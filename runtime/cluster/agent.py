@@ -30,8 +30,12 @@ class ClusterAgent(Agent):
         self._mirror = Mirror(runtime.db, "run", self._appear, self._vanish)
         self._elsewhere: dict[str, Run] = {}
         self.holds: Callable[[str], bool] = lambda space: False
-        self.visitors: set[str] = set()
-        """The ids of runs, in any process, that are not their space's holder's. The HTTP API starts such runs."""
+        self._visitors: set[Run] = set()
+
+    @property
+    def load(self) -> float:
+        """From 1 on, another session would wait for a slot."""
+        return len(self._queues) / self._chat_slots
 
     def submit(self, request: RunRequest) -> Run:
         run, options = super().submit(request), request.options
@@ -44,6 +48,10 @@ class ClusterAgent(Agent):
     def runs(self, session: str | None = None) -> tuple[Run, ...]:
         theirs = (run for run in self._elsewhere.values() if session is None or session == run.request.session)
         return (*self.own_runs(session), *theirs)
+
+    def is_visitor(self, run_id: str) -> bool:
+        """Whether it runs away from its space's holder, as one does that overflowed or that the HTTP API began."""
+        return any(run.id == run_id for run in self._visitors)
 
     def _appear(
         self,
@@ -66,8 +74,8 @@ class ClusterAgent(Agent):
             self._note_visitor(run)
 
     def _note_visitor(self, run: Run) -> None:
-        self.visitors.add(run.id)
-        run.result.add_done_callback(lambda _: self.visitors.discard(run.id))
+        self._visitors.add(run)
+        run.result.add_done_callback(lambda _: self._visitors.discard(run))
 
     def _vanish(self, key: str) -> None:
         run = self._elsewhere.pop(key)

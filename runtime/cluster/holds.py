@@ -1,7 +1,7 @@
-"""A worker holds a space for as long as it runs that space's Procrastinate job, whose lock keeps all others out.
+"""A worker holds a lane for as long as it runs that lane's Procrastinate job, whose lock keeps all others out.
 
-The holder handles the space's events, runs and jobs exactly as a lone process does. So whatever is kept in memory for
-a space, such as its runs, its open approvals and its raid watch, is where the space's next command arrives.
+A lane is a space, whose holder handles its events, runs and jobs as a lone process does. So what is kept in memory for
+a space, such as its raid watch, sees all of it. Or it is one session, for which its space's holder had no slot.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import procrastinate
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 
+from townhall.runtime.chat import Place
 from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.runtime import DRAIN_SECONDS
 from townhall.runtime.store import inbox, summons
@@ -32,12 +33,21 @@ LINGER_SECONDS = 60  # a quiet space stays put, so that floods and raids are cou
 SHORTEST_STAY = 10  # on a worker that has more runs than slots
 GIVE_WAY_SECONDS = 0.02
 MOST_HELD = 10_000
+_SESSION = "session "
 
 
-def call_for(db: PostgresDatabase, spaces: Iterable[str], *, for_jobs: bool = False) -> None:
-    """Wake each space's holder, or have a worker take it."""
-    for space in spaces:
-        db.send(summons.summon(space), *db.announcement("space", space, for_jobs))
+def session_lane(place: Place) -> str:
+    return _SESSION + place.key
+
+
+def is_session(lane: str) -> bool:
+    return lane.startswith(_SESSION)
+
+
+def call_for(db: PostgresDatabase, lanes: Iterable[str], *, for_jobs: bool = False) -> None:
+    """Wake each lane's holder, or have a worker take it."""
+    for lane in lanes:
+        db.send(summons.summon(lane), *db.announcement("lane", lane, for_jobs))
 
 
 @dataclass(slots=True)
@@ -55,7 +65,7 @@ class Holds:
         agent: ClusterAgent,
         take_up: Callable[[str, int], Awaitable[None]],
     ) -> None:
-        """`take_up` sets going the events of a space that the job with this id has not had yet."""
+        """`take_up` sets going the events of a lane that the job with this id has not had yet."""
         self._runtime, self._db, self._agent, self._take_up = runtime, db, agent, take_up
         self._held: dict[str, _Hold] = {}
         agent.holds = self._held.__contains__
@@ -64,9 +74,9 @@ class Holds:
             conninfo=db.url, kwargs=CONNECTION, min_size=1, max_size=3, timeout=3
         )
         self._engine = procrastinate.App(connector=connector)
-        self._manager = self._engine.job_manager = _Manager(connector, runtime, db)
+        self._manager = self._engine.job_manager = _Manager(connector, runtime, db, agent)
         self._engine.task(name=summons.TASK, pass_context=True)(self._hold)
-        db.on_announcement("space", self._wake)
+        db.on_announcement("lane", self._wake)
 
     @asynccontextmanager
     async def taking(self) -> AsyncIterator[None]:
@@ -76,13 +86,13 @@ class Holds:
                 yield
             finally:
                 self._is_stopping = True
-                for space in self._held:
-                    self._wake(space, False)
+                for lane in self._held:
+                    self._wake(lane, False)
                 worker.cancel()
                 await asyncio.wait([worker])
 
     async def supervise(self) -> None:
-        """Free the spaces of dead workers, and call for each space that has something to do. One worker does this."""
+        """Free the lanes of dead workers, and call for each lane that has something to do. One worker does this."""
         runtime, manager = self._runtime, self._manager
         while True:
             # Deleting a worker's row is what fences it, so only then may its jobs go.
@@ -92,10 +102,10 @@ class Holds:
                 if job.worker_id is None:
                     await manager.finish_job(job, Status.FAILED, delete_job=True)
             due, _ = await runtime.scheduler.due(runtime.clock.time())
-            spaces = {job.place.space_key for job in due} | {*await summons.unattended(self._db, [*runtime.adapters])}
-            call_for(self._db, spaces, for_jobs=True)
-            for space in spaces:
-                self._wake(space, True)
+            lanes = {job.place.space_key for job in due} | {*await summons.unattended(self._db, [*runtime.adapters])}
+            call_for(self._db, lanes, for_jobs=True)
+            for lane in lanes:
+                self._wake(lane, True)
             await asyncio.sleep(BEAT_SECONDS)
 
     async def _work(self) -> None:
@@ -114,69 +124,72 @@ class Holds:
         else:
             self._db.lose("the job engine has stopped")
 
-    def _wake(self, space: str, for_jobs: bool) -> None:
-        if hold := self._held.get(space):
+    def _wake(self, lane: str, for_jobs: bool) -> None:
+        if hold := self._held.get(lane):
             hold.has_jobs |= for_jobs
             if not hold.call.done():
                 hold.call.set_result(None)
 
-    async def _hold(self, context: procrastinate.JobContext, space: str) -> None:
+    async def _hold(self, context: procrastinate.JobContext, lane: str) -> None:
         assert context.job.id
-        hold = self._held[space] = _Hold()
+        hold = self._held[lane] = _Hold()
         with crew() as working:
             try:
-                await self._runtime.outbox.withdraw_unfinished(space, sparing=self._agent.visitors)
+                if not is_session(lane):
+                    await self._runtime.outbox.withdraw_unfinished(
+                        lambda run, place: place.space_key == lane and not self._agent.is_visitor(run)
+                    )
                 while not self._is_stopping:
                     hold.call = asyncio.Future()
-                    await self._take_up(space, context.job.id)
+                    await self._take_up(lane, context.job.id)
                     if hold.has_jobs:
                         hold.has_jobs = False
-                        await self._runtime.scheduler.start_due(space)
-                    if not await self._is_called_again(space, working):
+                        await self._runtime.scheduler.start_due(lane)
+                    if not await self._is_called_again(lane, working):
                         break
                 while working:
                     await asyncio.wait(working)
             finally:
-                await self._let_go(space, working)
+                await self._let_go(lane, working)
 
-    async def _is_called_again(self, space: str, working: set[asyncio.Task[Any]]) -> bool:
-        hold = self._held[space]
+    async def _is_called_again(self, lane: str, working: set[asyncio.Task[Any]]) -> bool:
+        hold = self._held[lane]
         while not hold.call.done():
             if working:
                 await asyncio.wait([hold.call, next(iter(working))], return_when=asyncio.FIRST_COMPLETED)
                 continue
-            is_crowded = len(self._held) >= MOST_HELD or _load(self._runtime) >= 1
+            if is_session(lane):
+                return False
+            is_crowded = len(self._held) >= MOST_HELD or self._agent.load >= 1
             stay = hold.since + SHORTEST_STAY - time.monotonic() if is_crowded else LINGER_SECONDS
             await asyncio.wait([hold.call], timeout=max(stay, 0))
             if not (hold.call.done() or working):
-                if not any(run.request.place.space_key == space for run in self._agent.own_runs()):
+                if not any(run.request.place.space_key == lane for run in self._agent.own_runs()):
                     return False
                 await asyncio.wait([hold.call], timeout=BEAT_SECONDS)  # it waits behind a run that a listener began
         return True
 
-    async def _let_go(self, space: str, working: set[asyncio.Task[Any]]) -> None:
-        """Nothing of this hold may be running, or unwritten, once another worker can have the space."""
-        del self._held[space]
+    async def _let_go(self, lane: str, working: set[asyncio.Task[Any]]) -> None:
+        """Nothing of this hold may be running, or unwritten, once another worker can have the lane."""
+        del self._held[lane]
         for task in working:
             task.cancel()
         if working:
             await asyncio.wait(working, timeout=BEAT_SECONDS)
         if working:
-            self._db.lose(f"work for {space} would not stop")
+            self._db.lose(f"work for {lane} would not stop")
         if not self._db.lost.is_set():
-            await self._db.write(*([inbox.hand_back(space)] if self._is_stopping else []))
-
-
-def _load(runtime: Runtime) -> float:
-    return len(runtime.agent.own_runs()) / runtime.config.limits.concurrent_runs
+            await self._db.write(*([inbox.hand_back(lane)] if self._is_stopping else []))
 
 
 class _Manager(JobManager):
     """Ties Procrastinate's bookkeeping to ours."""
 
-    def __init__(self, connector: procrastinate.BaseConnector, runtime: Runtime, db: PostgresDatabase) -> None:
+    def __init__(
+        self, connector: procrastinate.BaseConnector, runtime: Runtime, db: PostgresDatabase, agent: ClusterAgent
+    ) -> None:
         super().__init__(connector)
-        self._runtime, self._db = runtime, db
+        self._runtime, self._db, self._agent = runtime, db, agent
         self.worker = 0
 
     async def register_worker(self) -> int:
@@ -191,7 +204,7 @@ class _Manager(JobManager):
             await super().unregister_worker(worker_id)
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
-        await asyncio.sleep(GIVE_WAY_SECONDS * min(_load(self._runtime), 4))  # the idlest worker gets there first
+        await asyncio.sleep(GIVE_WAY_SECONDS * min(self._agent.load, 4))  # the idlest worker gets there first
         return await super().fetch_job(queues, worker_id)
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
@@ -199,7 +212,7 @@ class _Manager(JobManager):
             return
         try:
             await super().finish_job(job, status, delete_job)
-            if status != Status.FAILED:  # an event may have come while the space was being let go
+            if status != Status.FAILED:  # an event may have come while the lane was being let go
                 call_for(self._db, await summons.unattended(self._db, [*self._runtime.adapters], job.lock))
-        except Exception as error:  # a job that is left as running would keep its space locked
+        except Exception as error:  # a job that is left as running would keep its lane locked
             self._db.lose(error)

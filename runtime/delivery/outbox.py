@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -64,11 +64,10 @@ class Outbox:
     async def withdraw(self, sent: Sent, *, also: Also = ()) -> None:
         await self._commit(Sent(sent.place, ()), _retractions(sent.place, sent.nonces), also)
 
-    async def withdraw_unfinished(self, space: str | None = None, sparing: Container[str] = ()) -> None:
-        """Take back the replies that an earlier process left half written, in one space or in all."""
+    async def withdraw_unfinished(self, is_abandoned: Callable[[str, Place], bool] = lambda run, place: True) -> None:
+        """Take back the replies that an earlier process left half written."""
         for run, sent in (await partial_replies.by_run(self._runtime.db)).items():
-            is_ours = sent.place.platform in self._runtime.adapters and space in (None, sent.place.space_key)
-            if is_ours and run not in sparing:
+            if sent.place.platform in self._runtime.adapters and is_abandoned(run, sent.place):
                 await self.withdraw(sent, also=[partial_replies.drop(run)])
 
     async def delivered(self, sent: Sent) -> bool:

@@ -13,6 +13,8 @@ from townhall.runtime.store import messages
 from townhall.runtime.store.database import Database, Row, Statement, sql
 
 PAGE = 500
+LANE = "coalesce(lane, space)"
+"""What a cluster's job holds to get an event: its space, or the session that it was passed on to."""
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
 _PENDING = "SELECT id, event, tries FROM inbox WHERE event IS NOT NULL"
 
@@ -64,16 +66,16 @@ async def load(db: Database, receipt: int) -> Received | None:
     return _received(rows[0]) if rows else None
 
 
-async def take(db: Database, space: str, holder: int) -> AsyncIterator[Received]:
-    """A space's events that `holder` has not had yet, oldest first. Taking one from another holder counts as a try."""
+async def take(db: Database, lane: str, holder: int) -> AsyncIterator[Received]:
+    """A lane's events that `holder` has not had yet, oldest first. Taking one from another holder counts as a try."""
     is_more = True
     while is_more:
         [rows] = await db.write(
             sql(
                 "UPDATE inbox SET holder = ?, tries = tries + CASE WHEN holder IS NULL THEN 0 ELSE 1 END WHERE id IN "
-                "(SELECT id FROM inbox WHERE event IS NOT NULL AND space = ? AND coalesce(holder, 0) <> ? "
+                f"(SELECT id FROM inbox WHERE event IS NOT NULL AND {LANE} = ? AND coalesce(holder, 0) <> ? "
                 f"ORDER BY id LIMIT {PAGE}) AND event IS NOT NULL RETURNING id, event, tries",
-                *(holder, space, holder),
+                *(holder, lane, holder),
             )
         )
         for row in sorted(rows):
@@ -81,9 +83,17 @@ async def take(db: Database, space: str, holder: int) -> AsyncIterator[Received]
         is_more = len(rows) == PAGE
 
 
-def hand_back(space: str) -> Statement:
+def pass_on(receipt: int, lane: str) -> Statement:
+    return sql("UPDATE inbox SET lane = ?, holder = NULL WHERE id = ?", lane, receipt)
+
+
+async def has_waiting(db: Database, lane: str) -> bool:
+    return bool(await db.read(f"SELECT 1 FROM inbox WHERE event IS NOT NULL AND {LANE} = ? LIMIT 1", lane))
+
+
+def hand_back(lane: str) -> Statement:
     """For an orderly stop, which no event has caused."""
-    return sql("UPDATE inbox SET holder = NULL WHERE event IS NOT NULL AND space = ?", space)
+    return sql(f"UPDATE inbox SET holder = NULL WHERE event IS NOT NULL AND {LANE} = ?", lane)
 
 
 def _received(row: Row) -> Received:

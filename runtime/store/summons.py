@@ -1,20 +1,21 @@
-"""Asking for a space to be held. The job only says which space: the inbox and the schedule stay the record."""
+"""Asking for a lane to be held. The job only says which: the inbox and the schedule stay the record."""
 
 from __future__ import annotations
 
 from townhall.runtime.store.database import Database, Statement, sql
+from townhall.runtime.store.inbox import LANE
 
 TASK = "hold"
 
 
-def summon(space: str) -> Statement:
+def summon(lane: str) -> Statement:
     """Procrastinate's own `defer` would queue a job behind the holder's, and raise if one is waiting already."""
     return sql(
         "INSERT INTO procrastinate_jobs (queue_name, task_name, lock, queueing_lock, args) "
-        f"SELECT 'default', '{TASK}', ?, ?, jsonb_build_object('space', CAST(? AS text)) "
+        f"SELECT 'default', '{TASK}', ?, ?, jsonb_build_object('lane', CAST(? AS text)) "
         "WHERE NOT EXISTS (SELECT 1 FROM procrastinate_jobs WHERE lock = ? AND status = 'doing') "
         "ON CONFLICT DO NOTHING",
-        *[space] * 4,
+        *[lane] * 4,
     )
 
 
@@ -31,11 +32,11 @@ def prune_disconnected(but: int) -> Statement:
     )
 
 
-async def unattended(db: Database, platforms: list[str], space: str | None = None) -> list[str]:
-    """The spaces with an event that no running job has taken up."""
+async def unattended(db: Database, platforms: list[str], lane: str | None = None) -> list[str]:
+    """The lanes with an event that no running job has taken up."""
     rows = await db.read(
-        "SELECT DISTINCT space FROM inbox WHERE event IS NOT NULL AND platform = ANY (?) "
-        "AND space = coalesce(?, space) AND NOT EXISTS (SELECT 1 FROM procrastinate_jobs j WHERE j.id = holder)",
-        *(platforms, space),
+        f"SELECT DISTINCT {LANE} FROM inbox WHERE event IS NOT NULL AND platform = ANY (?) "
+        f"AND {LANE} = coalesce(?, {LANE}) AND NOT EXISTS (SELECT 1 FROM procrastinate_jobs j WHERE j.id = holder)",
+        *(platforms, lane),
     )
     return [found for (found,) in rows]

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from benchmarks.cluster import ONE_BY_ONE, endure
+from benchmarks.cluster import OVERFLOWING, endure
 from tests.cluster.processes import open_cluster
 
 
 async def test_no_reply_is_lost_doubled_or_out_of_order(postgres, tmp_path):
-    async with open_cluster(tmp_path, postgres, ["discord"], ONE_BY_ONE) as cluster:
+    async with open_cluster(tmp_path, postgres, ["discord"], OVERFLOWING) as cluster:
         (killed, paused, _), [leader] = cluster.workers, await cluster.leaders()
 
         async def three_at_once():
@@ -15,4 +15,5 @@ async def test_no_reply_is_lost_doubled_or_out_of_order(postgres, tmp_path):
 
         report = await endure(cluster, [("three", three_at_once), ("restart", cluster.restart_postgres)], seed=1)
     assert report["discord"]["asked"] > 18
-    assert (report["discord"]["lost"], report["discord"]["doubled"], report["chats_out_of_order"]) == (0, 0, 0)
+    assert [report["discord"][count] for count in ("lost", "declined", "doubled")] == [0, 0, 0]
+    assert report["chats_out_of_order"] == 0

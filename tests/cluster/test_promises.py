@@ -1,6 +1,7 @@
 """What one process promises, with the work in one process and the member's next move in another."""
 
 import asyncio
+import re
 from datetime import timedelta
 
 import pytest
@@ -9,6 +10,7 @@ from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.embedding import Question, Townhall
 from townhall.runtime import Context, Plugin
 from townhall.runtime.cluster import holds, mirror
+from townhall.runtime.store import traces
 from townhall.runtime.store.database import sql
 
 
@@ -38,6 +40,35 @@ async def test_a_slow_chat_delays_no_other_in_its_space_and_can_be_stopped(town)
     await town.say(town.ana, "/stop")
     await town.sees("Stopped.", town.general)
     await town.until(lambda: not town.app.runtime.agent.runs())
+
+
+async def test_a_full_worker_passes_a_spaces_sessions_on_and_they_keep_their_order(town):
+    answers = asyncio.Queue()
+
+    async def respond(request):
+        asked = re.findall("slowly|first|second", request.turns[-1].text)[-1]
+        await (asyncio.Future() if asked == "slowly" else answers.get())
+        return f"To {asked}."
+
+    town.model.respond = respond
+    await town.start(config={"limits.concurrent_runs": 1, "chat.queue": "followup"})
+    (full, idle), here = town.workers, await town.place_on(town.workers[0])
+    other = town.channel("other", space=here.space)
+    await town.say(town.ana, "@bot think slowly", here)
+    await town.until(lambda: town.model.requests)
+    while not idle.agent.own_runs():  # the full one may win the race for the job
+        await town.say(town.bo, "@bot first", other := town.channel(f"{other.channel}+", space=here.space))
+        await town.until(lambda other=other: town.runtime.agent.runs(other.key))
+    full.agent.abort(here.key)
+    await town.until(lambda: not full.agent.own_runs(here.key))
+    await town.say(town.bo, "@bot second", other)
+    await town.until(lambda: len(idle.agent.own_runs(other.key)) == 2)
+    for _ in range(20):
+        answers.put_nowait(None)
+    await town.sees("To second.", other)
+    assert town.visible(other) == ["To first.", "To second."]
+    await town.until(lambda: not idle.agent.holds(f"session {other.key}"))
+    assert (await traces.newest(town.runtime.db, other, only_runs=True)).trace.trigger == "mention"
 
 
 async def test_wait_and_stop_reach_a_run_on_another_worker(town):

@@ -9,7 +9,7 @@ from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.cluster.worker import Worker
 from townhall.bot.testing.chat import _DEFAULTS, Chat, _nested
 from townhall.bot.testing.platform import MemoryPlatform
-from townhall.runtime.cluster import holds
+from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.config import Config
 from townhall.runtime.secrets import Secrets
 from townhall.runtime.store.choice import URL
@@ -77,7 +77,7 @@ class Town(Chat):
     async def place_on(self, worker):
         """A channel in a new space, which this worker holds."""
         with self._monkeypatch.context() as patch:
-            patch.setattr(holds, "_load", lambda runtime: 0 if runtime is worker.runtime else 0.99)
+            patch.setattr(ClusterAgent, "load", property(lambda agent: 0 if agent is worker.agent else 0.99))
             while True:
                 place = self.channel("general", space=f"space{next(self._names)}")
                 await self.say(self.owner, "good morning", place)
