@@ -21,7 +21,7 @@ PLATFORMS = {
             "Under Bot, switch on Server Members Intent and Message Content Intent, and save.",
             "On the same page, press Reset Token and copy it.",
         ),
-        "Add the bot to your server, with only the permissions that it uses:",
+        "Add the bot to your server, then drag its role above your members' in Server Settings > Roles:",
     ),
     "slack": Guide(
         ("SLACK_APP_TOKEN", "SLACK_BOT_TOKEN"),

@@ -61,7 +61,9 @@ class Setup:
         typer.echo(f"\nNext: {program} run{option}")
         if not load_config(self._path).owners:
             typer.echo("It prints a code for each platform. Send that to the bot in a DM, and you are its owner.")
-        typer.echo("Then send /approve in each group that it should serve (on Slack, /townhall approve).")
+        typer.echo("Then send /approve in each group that it should serve.")
+        if "slack" in chosen:
+            typer.echo("On Slack, that is /invite @Townhall in each channel, and /townhall approve in one.")
 
     def _data_dir(self) -> str | None:
         """A bot that has run from this folder keeps its database. None is the user's data folder."""
