@@ -29,9 +29,10 @@ async def chat_without_a_key(folder, lines, **env):
 
 
 async def test_with_no_key_a_real_local_model_answers(tmp_path):
-    status, out, err = await chat_without_a_key(tmp_path, "\ufeffWhat is the capital of France?\r\n\n/new\n")
+    lines = "\ufeffWhat is the capital of France?\r\n\n/config set persona 🙂\n/new\n/quit\nHello\n"
+    status, out, err = await chat_without_a_key(tmp_path, lines, PYTHONIOENCODING="cp1252")
     assert status == 0
-    assert "Paris" in out
+    assert "Paris" in out and "🙂" in out
     assert out.endswith("Started a fresh conversation.\n")
     assert "Set ANTHROPIC_API_KEY" in err
 

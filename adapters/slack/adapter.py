@@ -164,7 +164,8 @@ class SlackAdapter(Adapter):
     async def describe(self, place: Place) -> PlaceInfo:
         info = await self._api.channel(place.channel) if place.channel else {}
         is_public = bool(info) and not any(info.get(flag) for flag in ("is_private", "is_im", "is_mpim"))
-        return PlaceInfo(info.get("name", place.channel), is_public, "" if place.is_dm else self._workspace["team"])
+        space_name = "" if place.is_dm else self._workspace.get("team", "")
+        return PlaceInfo(info.get("name", place.channel), is_public, space_name)
 
     async def readable(self, places: Sequence[Place], member_id: str) -> list[Place]:
         shared = self._api.pages("users_conversations", "channels", user=member_id, types="private_channel,mpim")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from townhall.adapters.errors import BadToken, Denied
 from townhall.adapters.telegram.api import Api, Conflict, Json
 from townhall.adapters.telegram.chats import is_supergroup
-from townhall.runtime.adapter import Problem
+from townhall.runtime.adapter import Problem, RetryLater
 from townhall.runtime.chat import Place
 
 PROBE_SECONDS = 3
@@ -45,6 +46,8 @@ async def problems(api: Api, place: Place | None, webhook: str, *, is_polling: b
     if not me.get("can_join_groups"):
         yield Problem("The bot cannot be added to groups.", "Send /setjoingroups to @BotFather and choose Enable.")
     if place and not place.is_dm:
+        with suppress(RetryLater, Denied):  # outside a running bot, only asking tells that it has become a supergroup
+            await api.chat(api.chats.chat_id(place))
         async for problem in _in_group(api, me, api.chats.chat_id(place)):
             yield problem
     elif not me.get("can_read_all_group_messages"):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import gc
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Annotated
 
 import typer
@@ -42,4 +44,6 @@ def build() -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # by default, importing the SDKs sets off hundreds of collections
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows, a pipe's own encoding has no emoji
     build()()

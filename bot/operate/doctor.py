@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import typer
 
 from townhall.bot.app import App
 from townhall.bot.operate import checks
 from townhall.bot.platforms import configured_adapters
-from townhall.runtime.adapter import Adapter, Problem
+from townhall.runtime.adapter import Adapter, PlatformError, Problem
 from townhall.runtime.chat import Place
 from townhall.runtime.config import Config
 from townhall.runtime.secrets import Secrets
@@ -76,6 +76,12 @@ async def _on_platform(adapter: Adapter, places: Sequence[Place], is_running: bo
         adapter.ready.set()
         for place in () if any(problem.is_fatal for problem in general) else places:
             here = await checks.platform_problems(adapter, place)
-            yield f"{name}, in {place.space}", [problem for problem in here if problem not in general]
+            yield f"{name}, in {await _name(adapter, place)}", [problem for problem in here if problem not in general]
     finally:
         await adapter.close()
+
+
+async def _name(adapter: Adapter, place: Place) -> str:
+    with suppress(PlatformError, TimeoutError):
+        return (await asyncio.wait_for(adapter.describe(place), checks.PLATFORM_SECONDS)).name
+    return place.key

@@ -56,8 +56,14 @@ class Setup:
             self._write(unit, templates.systemd_unit(self._path))
             typer.echo(f"To keep it running: systemctl --user enable --now {shlex.quote(str(unit.absolute()))}")
             typer.echo("And after you log out: loginctl enable-linger")
+        self._say_what_is_next(chosen)
+
+    def _say_what_is_next(self, chosen: Sequence[str]) -> None:
         option = "" if self._path == DEFAULT_PATH else f" --config {shlex.quote(str(self._path))}"
         program = "uv run townhall" if "UV_RUN_RECURSION_DEPTH" in os.environ else "townhall"
+        if not chosen:
+            typer.echo(f"\nNo platform is set up, so next: {program} chat{option}")
+            return
         typer.echo(f"\nNext: {program} run{option}")
         if not load_config(self._path).owners:
             typer.echo("It prints a code for each platform. Send that to the bot in a DM, and you are its owner.")

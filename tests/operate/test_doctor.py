@@ -20,7 +20,11 @@ def doctor(stage, townhall):
 
 
 async def test_a_sound_bot_passes_and_a_bad_token_fails(stage, doctor):
+    await stage.start(config={"plugins.moderation.enabled": False})
+    await stage.say(1, 2, "hello all")
+    await stage.stop()
     status, report = await doctor()
+    assert {"discord": "in discord/", "slack": "in channel-1", "telegram": "in Group 1"}[stage.platform] in report
     assert (status, {line[:4] for line in report.splitlines()}) == (0, {"ok  "})
     stage.chat.is_revoked = True
     status, report = await doctor()
@@ -96,3 +100,13 @@ async def test_what_would_stop_a_start_or_lock_the_operator_out(stage, doctor, m
     assert status == 1
     for text in ("cannot listen there: Address already in use", 'Add "telegram:ID"', "needs the Claude Agent SDK"):
         assert text in report
+
+
+@pytest.mark.platforms("telegram")
+async def test_a_basic_group_passes_once_it_is_a_supergroup(stage, doctor):
+    stage.chat.group(1, basic=True)
+    await stage.start(config={"plugins.moderation.enabled": False})
+    await stage.say(1, 2, "hello all")
+    assert "basic group" in (await doctor())[1]
+    await stage.after(stage.chat.migrate(1))
+    assert "ok    Telegram, in Group 1" in (await doctor())[1]
