@@ -49,7 +49,7 @@ def main() -> None:
     if "gate" in parts:
         asyncio.run(gate.run())
     if "memory" in parts:
-        print("\n## A first start with everything on\n", flush=True)
+        print("\n## Memory with everything on\n", flush=True)
         subprocess.run([sys.executable, "-m", "benchmarks.moderation.first_start"], check=True)
     if sizes := [part for part in parts if part in growth.PARTS]:
         asyncio.run(growth.run(sizes))

@@ -177,4 +177,8 @@ async def run(folder: Path | None = None) -> None:
         for name, launcher in (PEERS if folder else {}).items()
     }
     rows = (_row(each, (moderated if each.moderated else plain)[each.key], peers) for each in MEASURES)
-    print_table("Headline", ["", "Townhall", *peers, *(["Times better than the best"] if peers else [])], rows)
+    print_table(
+        "Beside other bots" if peers else "Headline",
+        ["", "Townhall", *peers, *(["Times better than the best"] if peers else [])],
+        rows,
+    )

@@ -34,8 +34,7 @@ def put_off_sdks() -> None:
         put_off("telegram")
         # Cryptography is for Telegram Passport, and httpx._main is that library's own command line.
         put_off("telegram._passport.credentials", lacking=("cryptography",))
-        put_off("telegram._bot", lacking=("cryptography",))
-        put_off("httpx", lacking=("httpx._main",))
+        put_off("telegram._bot", lacking=("cryptography", "httpx._main"))
         put_off("telegram.request")
 
 

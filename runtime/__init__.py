@@ -83,7 +83,7 @@ from townhall.runtime.scopes import AddsUp, OwnerOnly, PerChannel
 from townhall.runtime.section import Section
 from townhall.runtime.store.items import Store
 from townhall.runtime.store.jobs import ScheduledJob
-from townhall.runtime.text import Fixed, code, escape, link, shorten
+from townhall.runtime.text import Fixed, code, escape, link, normalize, shorten
 from townhall.runtime.windows import Windows
 
 __all__ = [  # noqa: RUF022 (by topic)
@@ -94,6 +94,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     "Place", "NOWHERE", "Member", "Message", "Attachment", "Quote", "Edit", "Deletion", "Join", "Leave", "Reaction",
     # What the bot says
     "Outgoing", "Button", "File", "Sent", "MessageSent", "Fixed", "fixed", "code", "escape", "link", "shorten",
+    "normalize",
     # The platform
     "Ability", "PlaceInfo", "Standing", "PlatformError", "Refused", "Unsupported", "Action", "Delete", "Mute", "Unmute",
     "Kick", "Ban", "Unban", "Slowmode", "Lock", "Unlock",

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _INDENT = re.compile(r"(?<=\n)[ \t]+|\A(?:\t|[ \t]{2,})")  # it would start a code block
-_WORD = re.compile(r"\S{2,200}")  # normalising a run of accents takes time by the square of its length
+_PIECE = re.compile(r".{1,500}(?!\S)|.{500}", re.DOTALL)
 
 
 class Fixed(str):
@@ -52,6 +53,11 @@ def clean(text: str) -> str:
 
 def composed(text: str) -> str:
     """Clean, with letters joined to their accents. For people's words: a model's signed reasoning must not change."""
-    if unicodedata.is_normalized("NFC", text := clean(text)):
+    return normalize("NFC", clean(text))
+
+
+def normalize(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+    """Piece by piece, since `unicodedata` takes time by the square of the length of a run of accents."""
+    if unicodedata.is_normalized(form, text):
         return text
-    return _WORD.sub(lambda word: unicodedata.normalize("NFC", word[0]), text)
+    return _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)

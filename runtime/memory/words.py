@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from functools import lru_cache
+
+from townhall.runtime.text import normalize
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, and Hangul with its particles
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out their vowel signs
@@ -26,7 +27,7 @@ def keywords(text: str) -> list[str]:
     """Stems, in order, without the commonest English words. A script with no spaces gives pairs of characters."""
     text = text.casefold()
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+        text = normalize("NFC", _ACCENTS.sub("", normalize("NFKD", text)))
     found: list[str] = []
     for unspaced, word in _WORD.findall(_CONTRACTION.sub("", text) if "'" in text or "’" in text else text):
         if unspaced:

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
+from townhall.runtime import normalize
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese, Chinese and more
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # their vowel signs are no letters to `\w`
@@ -31,12 +33,12 @@ def fold(text: str) -> str:
     """Lower case, in plain letters, without invisible characters or ornaments. Each script stays itself."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", "".join(map(_fold_character, unicodedata.normalize("NFC", text))))
+    return normalize("NFC", "".join(map(_fold_character, normalize("NFC", text))))
 
 
 def latinize(folded: str) -> str:
     """Replace each letter that looks like a Latin one, and drop accents."""
-    return folded if folded.isascii() else _ORNAMENTS.sub("", unicodedata.normalize("NFD", folded)).translate(_TO_LATIN)
+    return folded if folded.isascii() else _ORNAMENTS.sub("", normalize("NFD", folded)).translate(_TO_LATIN)
 
 
 def scripts(text: str) -> Iterator[str]:
@@ -59,4 +61,4 @@ def _fold_character(character: str) -> str:
         return ""
     if drawn := _DRAWN_LETTER.search(unicodedata.name(character, "")):
         return drawn[1].lower()
-    return _ORNAMENTS.sub("", unicodedata.normalize("NFKC", character).casefold())
+    return _ORNAMENTS.sub("", normalize("NFKC", character).casefold())
