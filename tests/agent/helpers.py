@@ -1,16 +1,11 @@
 import asyncio
 from dataclasses import replace
 
+from tests.waiting import until
 from townhall.runtime import Context, Plugin
 from townhall.runtime.chat import ButtonPress
 from townhall.runtime.models.types import Delta, ModelResult, Reasoning, Text, ToolCall, ToolResult, Usage
 from townhall.runtime.plugin.context import Origin
-
-
-async def until(condition):
-    async with asyncio.timeout(10):
-        while not condition():
-            await asyncio.sleep(0.002)
 
 
 async def post(chat, member, text, place=None, **fields):

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.agent.helpers import agent, assert_valid, hold, lookup, post, stored, until, with_tool
+from tests.agent.helpers import agent, assert_valid, hold, lookup, post, stored, with_tool
+from tests.waiting import until
 from townhall.runtime import Addition, Context, Media, ModelError, Plugin, RunOptions
 from townhall.runtime.agent.repair import cut, fitted, repaired, tokens_in
 from townhall.runtime.models.types import ModelRequest, Reasoning, Text, ToolCall, ToolResult, Turn

@@ -10,9 +10,10 @@ import aiohttp
 import psutil
 import pytest
 
-from tests.agent.helpers import agent, lookup, until, with_tool
+from tests.agent.helpers import agent, lookup, with_tool
 from tests.loopback import anthropic as loopback
 from tests.loopback.anthropic import FakeAnthropic, Refusal
+from tests.waiting import until
 from townhall.runtime import Context, RunOptions
 
 SONNET, HAIKU = "anthropic/claude-sonnet-5-6", "anthropic/claude-haiku-5-5"

@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from tests.agent.helpers import agent, assert_valid, hold, lookup, post, running, stored, until, with_tool
+from tests.agent.helpers import agent, assert_valid, hold, lookup, post, running, stored, with_tool
+from tests.waiting import until
 from townhall.runtime import Context, ModelError, RunOptions
 from townhall.runtime import runtime as runtime_module
 from townhall.runtime.agent import execution

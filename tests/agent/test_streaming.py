@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from tests.agent.helpers import SlowModel, agent, hold, post, running, stored, until
+from tests.agent.helpers import SlowModel, agent, hold, post, running, stored
+from tests.waiting import until
 from townhall.runtime import Cancel, Context, ModelError, Plugin, RunOptions
 from townhall.runtime import runtime as runtime_module
 from townhall.runtime.agent import reply

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.agent.helpers import agent, lookup, post, press, stored, until, with_tool
+from tests.agent.helpers import agent, lookup, post, press, stored, with_tool
+from tests.waiting import until
 from townhall.runtime import Cancel, Context, RunOptions, UserError
 from townhall.runtime.models.types import ToolCall
 

@@ -6,8 +6,8 @@ import aiohttp
 import pytest
 from typer.testing import CliRunner
 
-from tests.agent.helpers import until
 from tests.loopback.anthropic import Refusal
+from tests.waiting import until
 from townhall.bot import serve
 from townhall.bot.cli import build
 from townhall.bot.embedding import embed

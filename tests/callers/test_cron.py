@@ -5,7 +5,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from tests.agent.helpers import hold, until
+from tests.agent.helpers import hold
+from tests.waiting import until
 from townhall.runtime import ModelError, Plugin, Right, SetupError
 
 HOUR = timedelta(hours=1)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.waiting import until
 from townhall.runtime import ModelError
 from townhall.runtime.models.types import ToolCall
 
@@ -27,17 +28,12 @@ class Worker:
         """Like `chat.say`, without waiting for the subagent."""
         before = len(self.chat.platform.posted)
         await self.chat.app.dispatcher.accept(self.chat.event(member, text))
-        await self.until(lambda: any(expected in posted.text for posted in self.chat.platform.posted[before:]))
-
-    async def until(self, condition):
-        async with asyncio.timeout(10):
-            while not condition():
-                await asyncio.sleep(0.002)
+        await until(lambda: any(expected in posted.text for posted in self.chat.platform.posted[before:]))
 
     async def spawn(self):
         self.chat.model.will_call("subagent", action="spawn", text="count the sheep")
         await self.do(self.chat.ana, "@bot about the parsnip", "Started.")
-        await self.until(lambda: self.requests)
+        await until(lambda: self.requests)
 
     async def finish(self, *answers):
         for answer in answers:
@@ -117,11 +113,11 @@ async def test_the_conversation_learns_the_result(chat, worker):
 async def test_it_goes_on_after_one_restart_and_repeats_no_tool(chat, worker, monkeypatch, restarts, told):
     monkeypatch.setattr("townhall.runtime.runtime.DRAIN_SECONDS", 0.05)
     worker.answers.put_nowait(ToolCall("a", "reminder", {"action": "list"}))
-    await worker.until(lambda: len(worker.requests) == 2)
+    await until(lambda: len(worker.requests) == 2)
     for restart in range(restarts):
         await chat.start(config=ON)
         advancing = asyncio.create_task(chat.advance(timedelta(minutes=1)))
-        await worker.until(lambda: advancing.done() if restart else len(worker.requests) == 3)  # noqa: B023
+        await until(lambda: advancing.done() if restart else len(worker.requests) == 3)  # noqa: B023
     assert (await worker.finish("Twelve.")).endswith(told)
     assert "ToolResult" in str(worker.requests[2].turns)
     assert await chat.advance(timedelta(hours=1)) == []

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from tests.waiting import until
 from townhall.plugins.moderation.detect.learning import learn
 from townhall.runtime import ModelError
 
@@ -49,8 +50,7 @@ async def test_an_answer_does_not_wait_for_the_judge(chat, ruled):
         if "reply" in json.loads(request.turns[0].content[0].text):
             return {"verdict": "allow"}
         async with asyncio.timeout(10):
-            while "OK." not in chat.visible():
-                await asyncio.sleep(0.01)
+            await until(lambda: "OK." in chat.visible())
         return {"m1": {"verdict": "allow"}}
 
     chat.judge.respond = respond

@@ -6,8 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from tests.agent.helpers import SlowModel, post, until
+from tests.agent.helpers import SlowModel, post
 from tests.loopback.anthropic import FakeAnthropic
+from tests.waiting import until
 from townhall.runtime import ModelError, Plugin
 from townhall.runtime.agent import reply
 from townhall.runtime.models import failover

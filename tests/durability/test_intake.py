@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.waiting import until
 from townhall.bot import intake
 from townhall.bot.app import App
 from townhall.runtime import Plugin
@@ -39,8 +40,7 @@ async def test_the_third_try_is_alone_and_there_is_no_fourth(chat):
     await crash_leaving(chat, fresh=1, suspect=2, poison=3)
     chat.model.respond = respond
     await chat.start()
-    while not chat.visible(chat.channel("fresh")):
-        await asyncio.sleep(0.01)
+    await until(lambda: chat.visible(chat.channel("fresh")))
     assert list(overlaps.items()) == [("suspect", set()), ("fresh", set())]
     assert "set it aside" in chat.visible(chat.channel("poison"))[0]
     chat.model.respond = lambda request: "OK."
@@ -99,8 +99,7 @@ async def test_a_flood_waits_on_disk_in_order_while_other_chats_are_answered(cha
     await chat.start(plugin, config={"plugins.moderation.enabled": False})
     flood = [chat.event(chat.bo, f"line {n}") for n in range(100)]
     await chat.app.dispatcher.accept(*flood, chat.event(chat.ana, "hello", chat.dm(chat.ana)))
-    while not chat.visible(chat.dm(chat.ana)):
-        await asyncio.sleep(0.005)
+    await until(lambda: chat.visible(chat.dm(chat.ana)))
     release.set()
     await chat.runtime.tasks.idle()
     assert seen == [message.text for message in flood]

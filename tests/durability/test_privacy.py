@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from tests.agent.helpers import until
+from tests.waiting import until
 
 
 async def test_one_member_in_a_group_and_a_dm_at_once_is_two_conversations(chat):

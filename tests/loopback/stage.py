@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from tests.loopback.anthropic import FakeAnthropic, answered, example, schema_of
 from tests.loopback.discord import FakeDiscord
 from tests.loopback.slack import FakeSlack
 from tests.loopback.telegram import FakeTelegram
+from tests.waiting import PATIENCE, until
 from townhall.bot.app import App
 from townhall.bot.config import load_config
 from townhall.bot.platforms import configured_adapters
@@ -26,7 +27,6 @@ Json = Mapping[str, Any]
 
 FAKES = {"discord": FakeDiscord, "slack": FakeSlack, "telegram": FakeTelegram}
 MODERATOR = 1
-PATIENCE = 30
 _OPEN_DOORS = {
     "access.spaces": "open",
     "access.dms": "open",
@@ -127,12 +127,7 @@ class Stage:
                             await asyncio.sleep(0.002)
                 await self.runtime.tasks.idle()
 
-    async def until(self, condition: Callable[[], object], what: str = "a condition", seconds: float = PATIENCE):
-        deadline = asyncio.get_running_loop().time() + seconds
-        while not (found := condition()):
-            assert asyncio.get_running_loop().time() < deadline, f"waited {seconds:g} s for {what}"
-            await asyncio.sleep(0.005)
-        return found
+    until = staticmethod(until)
 
     async def after(self, happening) -> list[str]:
         """Await something that a user does, settle, and return the texts that the bot sent because of it."""

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from tests.media.samples import WHISPER, needs_a_voice, spoken
+from tests.waiting import until
 from townhall.plugins.calls import ears, twilio
 from townhall.runtime import NOWHERE, SetupError, convert_sound
 
@@ -194,8 +195,7 @@ async def test_the_line_is_busy_past_each_limit(start):
 
 async def test_a_long_call_ends_with_a_goodbye(start, studio):
     phone = await (await start(longest_minutes=0.002)).call()
-    while "Our time is up. Goodbye." not in studio.said[-1:]:
-        await asyncio.sleep(0.01)
+    await until(lambda: "Our time is up. Goodbye." in studio.said[-1:])
     async for message in phone.socket:
         if message.json()["event"] == "mark":
             await phone.socket.send_str(message.data)

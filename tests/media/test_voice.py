@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.media.samples import WHISPER, needs_a_voice, silence, spoken
+from tests.waiting import until
 from townhall.plugins import voice
 from townhall.runtime import File, ModelError, Plugin, convert_sound, speakable
 from townhall.runtime.i18n import current_language
@@ -124,8 +125,7 @@ async def test_a_crowd_is_told_to_wait_and_not_queued(chat, studio):
     crowd = [chat.member(f"m{number}") for number in range(voice.MOST_AT_ONCE + 1)]
     events = [chat.event(member, "", chat.dm(member), attachments=note(chat)) for member in crowd]
     delivering = asyncio.create_task(chat.deliver(*events))
-    while not chat.platform.posted:
-        await asyncio.sleep(0.01)
+    await until(lambda: chat.platform.posted)
     studio.may_finish.set()
     refusal, *answers = await delivering
     assert ("too many" in refusal, answers) == (True, ["OK."] * voice.MOST_AT_ONCE)

@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.loopback.anthropic import Refusal, schema_of
+from tests.waiting import until
 from townhall.runtime import Media, ModelError, Plugin, Text, Turn
 from townhall.runtime.models import client as client_module
 from townhall.runtime.models.types import Reasoning
@@ -49,8 +50,7 @@ async def test_the_default_timeout_closes_the_request_and_the_call_is_paid_for(l
         await model.call("Hang.")
     assert caught.value.kind == "timeout"
     async with asyncio.timeout(10):
-        while not anthropic.hung_up:
-            await asyncio.sleep(0.01)
+        await until(lambda: anthropic.hung_up)
     assert before < await layer.spent() < before + 0.001
 
 

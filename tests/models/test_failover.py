@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.loopback.anthropic import Refusal
+from tests.waiting import until
 from townhall.runtime import ModelError, ModelRequest, Turn
 from townhall.runtime.models import anthropic as provider
 from townhall.runtime.models.keys import HOUR, MINUTE, Key
@@ -169,8 +170,7 @@ async def test_an_abort_tries_nothing_else(layer, anthropic, two_keys):
     model = await layer.start(two_keys, models=CHAIN)
     anthropic.latency = 60
     call = asyncio.create_task(model.call("Hi"))
-    while not anthropic.requests:
-        await asyncio.sleep(0.005)
+    await until(lambda: anthropic.requests)
     call.cancel()
     await asyncio.wait([call])
     assert (call.cancelled(), tried(anthropic)) == (True, ["one"])
