@@ -10,19 +10,18 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from townhall.adapters.markdown import Markup, Style, render
+from townhall.adapters.markdown import Markup, Style, printable, render
 from townhall.runtime.adapter import Adapter, Host, Part, Rendered
 from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
 from townhall.runtime.outgoing import Button, File
 from townhall.runtime.rights import Standing
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # they could rewrite the screen or the clipboard
 _CODES = {"bold": (1, 22), "mention": (1, 22), "italic": (3, 23), "strike": (9, 29), "code": (36, 39), "pre": (36, 39)}
 
 
 class _Plain(Markup):
     def escape(self, text: str, within: Sequence[Style]) -> str:
-        return _CONTROL.sub("", text)  # only now, since parsing can decode them
+        return printable(text)  # only now, since parsing can decode them
 
 
 class _Ansi(_Plain):
@@ -108,7 +107,7 @@ class TerminalAdapter(Adapter):
         if part.buttons:
             self._buttons = {f"/{number}": button for number, button in enumerate(part.buttons, 1)}
             labels = (f"[{key} {button.label}]" for key, button in self._buttons.items())
-            self._print(_CONTROL.sub("", "   ".join(labels)))
+            self._print(printable("   ".join(labels)))
             self.offered_buttons.set()
 
     def _print(self, text: str, *, goes_on: bool = False) -> None:

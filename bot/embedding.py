@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from townhall.adapters.markdown import PLAIN, render
+from townhall.adapters.markdown import plain_text
 from townhall.bot.app import App
 from townhall.bot.config import load_config, load_secrets
 from townhall.bot.http import serving
@@ -47,7 +47,7 @@ def _name(text: str) -> str:
 
 
 def _place(key: str) -> str:
-    if key.count("/") < 2 or not Place.parse(key).channel:
+    if not Place.parse(key).channel:
         raise ValueError("write a place as platform/space/channel")
     return key
 
@@ -151,7 +151,7 @@ class Townhall:
 
     def _shown(self, text: str) -> str:
         if isinstance(text, Fixed):  # a notice is read as it is printed, without Markdown's escapes
-            text = "\n".join(part.plain for part in render(text, PLAIN))
+            text = plain_text(text)
         return self._runtime.secrets.redact(text)
 
     def _where(self, session: str | None, to: str | None, user: str | None = None) -> tuple[Place, str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from contextlib import nullcontext, suppress
 from datetime import datetime, tzinfo
 from itertools import islice
@@ -12,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from townhall.adapters.markdown import Markup, render
+from townhall.adapters.markdown import plain_text, printable
 from townhall.bot.jsonl import read_rows
 from townhall.bot.log_times import read_times
 from townhall.plugins.summarize.base import has_a_writer, plugin
@@ -35,10 +34,6 @@ class _Row(BaseModel):
     time: datetime | str = Field(union_mode="left_to_right")
     author: str
     text: str | None
-
-
-class _Page(Markup):
-    limit = 1_000_000
 
 
 async def summarize_log(
@@ -85,6 +80,4 @@ def _read(path: Path, zone: tzinfo, day_first: bool | None) -> list[Message]:
 
 
 def _plain(markdown: str) -> str:
-    """A terminal would obey the control characters in a stranger's message."""
-    text = "\n".join(page.plain for page in render(markdown, _Page()))
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    return printable(plain_text(markdown))

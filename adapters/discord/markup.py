@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from townhall.adapters.markdown import URL, Markup, Run, Style, around_words, utf16_length
+from townhall.adapters.markdown import URL, Markup, Run, Style, around_words, utf16_length, with_backticks_apart
 
-ZERO_WIDTH = "\u200b"
 _MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
 _SPECIAL = re.compile(rf"(?P<url>{URL})|[\\*_~`|<\[\]]|(?:^|(?<=\n))[#>-]")
 
@@ -17,7 +16,7 @@ class DiscordMarkup(Markup):
 
     def escape(self, text: str, within: Sequence[Style]) -> str:
         if within and within[-1].kind in ("code", "pre"):
-            return re.sub("`(?=`)", f"`{ZERO_WIDTH}", text)  # code has no escapes
+            return with_backticks_apart(text)
         return _SPECIAL.sub(lambda found: found["url"] or f"\\{found[0]}", text)
 
     def wrap(self, style: Style, inner: str, within: Sequence[Style]) -> str:

@@ -38,3 +38,13 @@ def utf16_length(text: str) -> int:
 def around_words(text: str, mark: str) -> str:
     """Put `mark` around each line, inside its spaces: chat markup spans neither."""
     return re.sub(r"\S(?:.*\S)?", lambda words: f"{mark}{words[0]}{mark}", text)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a stranger's text could rewrite a terminal's screen or clipboard."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
+def with_backticks_apart(code: str) -> str:
+    """Code has no escapes, so only an unseen character can keep backticks from closing a block."""
+    return re.sub("`(?=`)", "`\N{ZERO WIDTH SPACE}", code)

@@ -27,6 +27,11 @@ def render(markdown: str, markup: Markup) -> list[Rendered]:
     return parts
 
 
+def plain_text(markdown: str) -> str:
+    """The text as it reads, without markup or escapes."""
+    return "\n".join(part.plain for part in render(markdown, PLAIN))
+
+
 class _Document:
     def __init__(self, runs: list[Run]) -> None:
         self._runs = runs

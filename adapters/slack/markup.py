@@ -6,9 +6,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from townhall.adapters.markdown import Markup, Run, Style, around_words, utf16_length
+from townhall.adapters.markdown import Markup, Run, Style, around_words, utf16_length, with_backticks_apart
 
-ZERO_WIDTH = "\u200b"
 MOST_BYTES = 4000  # of an edit
 _ADDRESS = re.compile(r"""(https?://(?:[^\s<>|`()]|\([^\s<>|`()]*\))+(?<![.,;:!?"'\]]))""")
 _MARKS = {"bold": "*", "italic": "_", "strike": "~"}
@@ -44,5 +43,4 @@ class SlackMarkup(Markup):
 
 
 def _literal(text: str) -> str:
-    """mrkdwn has no escapes, so only an unseen character can keep backticks from closing a block."""
-    return re.sub("`(?=`)", f"`{ZERO_WIDTH}", html.escape(text, quote=False))
+    return with_backticks_apart(html.escape(text, quote=False))

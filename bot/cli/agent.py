@@ -33,6 +33,7 @@ def register(cli: typer.Typer) -> None:
         """Run one turn and print the answer. The exit status is 1 if it fails."""
         from pydantic import ValidationError
 
+        from townhall.adapters.markdown import printable
         from townhall.bot.embedding import LONGEST_TEXT, Question
         from townhall.runtime.section import explain
 
@@ -49,9 +50,9 @@ def register(cli: typer.Typer) -> None:
             typer.echo(answer.model_dump_json())
         else:
             for note in answer.notes:
-                typer.echo(_printable(note), err=True)
+                typer.echo(printable(note), err=True)
             if answer.text or answer.error:
-                typer.echo(_printable(answer.text or f"The run ended: {answer.error}."), err=bool(answer.error))
+                typer.echo(printable(answer.text or f"The run ended: {answer.error}."), err=bool(answer.error))
         raise typer.Exit(1 if answer.error else 0)
 
 
@@ -111,8 +112,3 @@ async def _ask_the_running_bot(listen: str, token: str, question: Question) -> A
             await call("POST", f"/{run}/abort")
             raise
     return Answer.model_validate(reply)
-
-
-def _printable(text: str) -> str:
-    """Control characters could rewrite the screen or the clipboard."""
-    return text.translate(dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)]))
