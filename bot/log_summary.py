@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import logging
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from datetime import datetime, tzinfo
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from townhall.adapters.markdown import plain_text, printable
+from townhall.bot.alone import context_alone, running_alone
 from townhall.bot.jsonl import read_rows
 from townhall.bot.log_times import read_times
 from townhall.plugins.summarize.base import has_a_writer, plugin
 from townhall.plugins.summarize.summary import summary_of
 from townhall.runtime.chat import NOWHERE, Member, Message
 from townhall.runtime.config import Config
-from townhall.runtime.errors import DataFolderBusy, SetupError, UserError
-from townhall.runtime.plugin.context import Origin
-from townhall.runtime.runtime import Runtime
+from townhall.runtime.errors import SetupError, UserError
 from townhall.runtime.secrets import Secrets
-
-log = logging.getLogger(__name__)
 
 MOST_MESSAGES = 200_000
 
@@ -41,24 +36,12 @@ async def summarize_log(
 ) -> str:
     """Plain text. The bot's data folder gives the budget and keeps the chunks, unless the bot is running."""
     messages = _read(path, config.chat.zone, day_first)
-    config = config.model_copy(update={"plugins": {plugin.name: config.plugins.get(plugin.name, {})}})
-    with suppress(DataFolderBusy):
-        return await _summarize(messages, topic, Runtime(config, secrets, [], [plugin]))
-    log.warning("The bot is using its data folder, so this summary's cost is not added to its spending")
-    with TemporaryDirectory() as folder:
-        scratch = config.model_copy(update={"data_dir": Path(folder)})
-        return await _summarize(messages, topic, Runtime(scratch, secrets, [], [plugin]))
-
-
-async def _summarize(messages: list[Message], topic: str, runtime: Runtime) -> str:
-    ctx = runtime.plugins.context(plugin.name, Origin(NOWHERE))
-    runtime.speak_for(NOWHERE)
+    idle = context_alone(plugin, config, secrets)
     try:
-        async with runtime.running() if has_a_writer(ctx) else nullcontext():
-            markdown = await summary_of(ctx, messages, topic, logged=False)
+        async with running_alone(idle, may_spend=True) if has_a_writer(idle) else nullcontext(idle) as ctx:
+            return _plain(await summary_of(ctx, messages, topic, logged=False))
     except UserError as error:
         raise SetupError(_plain(error.text)) from None
-    return _plain(markdown)
 
 
 def _read(path: Path, zone: tzinfo, day_first: bool | None) -> list[Message]:

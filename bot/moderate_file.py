@@ -6,11 +6,8 @@ import json
 import logging
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel, ConfigDict
 from rich.console import Console
@@ -18,15 +15,13 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from townhall.bot.alone import context_alone, running_alone
 from townhall.bot.jsonl import read_rows
-from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.base import plugin
 from townhall.plugins.moderation.detect.judge import has_judge
 from townhall.plugins.moderation.detect.offline import examine
-from townhall.runtime.chat import NOWHERE
 from townhall.runtime.config import Config
-from townhall.runtime.errors import DataFolderBusy, SetupError
-from townhall.runtime.plugin.context import Origin
-from townhall.runtime.runtime import Runtime
+from townhall.runtime.errors import SetupError
 from townhall.runtime.secrets import Secrets
 
 log = logging.getLogger(__name__)
@@ -80,7 +75,8 @@ async def moderate_file(path: Path, config: Config, secrets: Secrets, *, may_jud
     bar = Progress(
         console=console, transient=True, redirect_stdout=sys.stdout.isatty(), disable=not console.is_terminal
     )
-    async with _moderation(config, secrets, may_judge) as ctx:
+    idle = context_alone(plugin, config, secrets)
+    async with running_alone(idle, may_spend=may_judge and has_judge(idle)) as ctx:
         with bar:
             task = bar.add_task("Moderating", total=len(rows))
             for start in range(0, len(rows), AT_ONCE):
@@ -95,26 +91,6 @@ async def moderate_file(path: Path, config: Config, secrets: Secrets, *, may_jud
         console.print(table)
     if tally.unknown_labels:
         log.warning("%d rows were not scored, as their label is none of ok, abuse and spam", tally.unknown_labels)
-
-
-@asynccontextmanager
-async def _moderation(config: Config, secrets: Secrets, may_judge: bool) -> AsyncIterator[Ctx]:
-    """The bot's own data folder is used only for its budget, so only where the judge may cost money."""
-    config = config.model_copy(update={"plugins": {plugin.name: config.plugins.get(plugin.name, {})}})
-    async with AsyncExitStack() as stack:
-        runtime = Runtime(config, secrets, [], [plugin])
-        if may_judge and has_judge(runtime.plugins.context(plugin.name, Origin(NOWHERE))):
-            try:
-                await stack.enter_async_context(runtime.running())
-            except DataFolderBusy:
-                log.warning("The bot is using its data folder, so the judge's cost is not added to its spending")
-            else:
-                yield runtime.plugins.context(plugin.name, Origin(NOWHERE))
-                return
-        scratch = config.model_copy(update={"data_dir": Path(stack.enter_context(TemporaryDirectory()))})
-        runtime = Runtime(scratch, secrets, [], [plugin])
-        await stack.enter_async_context(runtime.running())
-        yield runtime.plugins.context(plugin.name, Origin(NOWHERE))
 
 
 def _share(part: int, rest: int) -> str:
