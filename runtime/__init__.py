@@ -73,6 +73,7 @@ from townhall.runtime.models.types import (
 from townhall.runtime.outgoing import Button, File, Outgoing, Sent
 from townhall.runtime.patterns import Pattern, compile_pattern
 from townhall.runtime.plugin.context import Context
+from townhall.runtime.plugin.given_files import given_files
 from townhall.runtime.plugin.hooks import LAST, Cancel
 from townhall.runtime.plugin.pdf import page_texts
 from townhall.runtime.plugin.plugin import Plugin
@@ -112,5 +113,5 @@ __all__ = [  # noqa: RUF022 (by topic)
     "Store", "Memory", "MemoryFilter", "MemoryProvider", "Embedding", "Schedule", "ScheduledJob",
     # Helpers
     "take_duration", "take_past", "take_schedule", "NoTime", "Windows", "compile_pattern", "keywords", "page_texts",
-    "Sound", "convert_sound", "has_speech_extra", "speakable", "install_command",
+    "Sound", "convert_sound", "has_speech_extra", "speakable", "install_command", "given_files",
 ]  # fmt: skip

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from datetime import timedelta
 
 from townhall.plugins.memory.base import Ctx, plugin
 from townhall.plugins.memory.documents import is_document, passages
-from townhall.runtime import Attachment, Fixed, UserError, code, fixed, shorten
+from townhall.runtime import Attachment, Fixed, UserError, code, fixed, given_files, shorten
 
 MOST_MEGABYTES = 10
 MOST_DOCUMENTS = 100
 MOST_PASSAGES = 5000
-RECENT_MESSAGES = 5
-JUST_NOW = timedelta(minutes=30)
 
 
 @plugin.command("knowledge add", moderator=True, answer="quiet", timeout=600)
@@ -53,21 +50,11 @@ async def remove(ctx: Ctx, name: str) -> str:
 
 
 async def _file(ctx: Ctx) -> Attachment:
-    if not (documents := [file for file in ctx.attachments or await _posted(ctx) if is_document(file)]):
+    if not (documents := [file for file in await given_files(ctx) if is_document(file)]):
         raise UserError(fixed("Post a Markdown, text or PDF file here first, then give this command."))
     if len(documents) > 1:
         raise UserError(fixed("That message has several documents. Post them one at a time."))
     return documents[0]
-
-
-async def _posted(ctx: Ctx) -> tuple[Attachment, ...]:
-    quote = ctx.reply_to
-    if quote and quote.attachments:
-        return quote.attachments
-    posts = [replied] if quote and (replied := await ctx.log.get(quote.id)) else []
-    if not quote or quote.id == ctx.place.thread:  # on Slack, all that is said in a thread replies to its first message
-        posts += await ctx.log.newest(RECENT_MESSAGES, author=ctx.member, after=ctx.now - JUST_NOW)
-    return next((post.attachments for post in reversed(posts) if post.attachments), ())
 
 
 async def _sizes(ctx: Ctx) -> Counter[str]:

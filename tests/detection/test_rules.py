@@ -156,6 +156,13 @@ async def test_a_word_list_is_imported(chat, watch):
     assert [await watch.post(text) for text in ("turnip", "Free Nitro", "roots")] == [["rule"], ["rule"], []]
 
 
+async def test_the_file_that_comes_with_the_command_is_imported_and_not_an_earlier_one(chat, watch):
+    await watch.start()
+    await chat.say(chat.mod, "", attachments=(chat.file("agenda.txt", b"welcome"),))
+    await chat.say(chat.mod, "/rules import words", attachments=(chat.file("words.txt", b"turnip"),))
+    assert [await watch.post(text) for text in ("turnip", "welcome")] == [["rule"], []]
+
+
 async def test_a_flood_by_many_is_remembered_only_so_far(chat, watch, monkeypatch):
     monkeypatch.setattr(behaviour, "MOST_POSTS", 150)
     await watch.start(flood_messages=10)

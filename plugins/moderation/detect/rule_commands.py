@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from townhall.plugins.moderation.base import Ctx, plugin
+from townhall.plugins.moderation.base import LINES, Ctx, plugin
 from townhall.plugins.moderation.detect import spaces
 from townhall.plugins.moderation.detect.addresses import as_domain
 from townhall.plugins.moderation.detect.cascade import reads_ambient
@@ -18,7 +18,7 @@ from townhall.plugins.moderation.detect.lessons import MOST_LESSONS
 from townhall.plugins.moderation.detect.rules import Kind, Rule, Rulebook, full_text
 from townhall.plugins.moderation.detect.settings import DetectionSettings
 from townhall.plugins.moderation.detect.words import as_word
-from townhall.runtime import Fixed, Message, Right, UserError, code, compile_pattern, fixed, link, shorten
+from townhall.runtime import Fixed, Message, Right, UserError, code, compile_pattern, fixed, given_files, link, shorten
 
 MOST_RULES = 100
 MOST_WORDS = 50_000
@@ -26,7 +26,6 @@ LONGEST_PLAIN = 300
 LARGEST_FILE = 2_000_000
 TESTED, TESTED_BY_JUDGE, SHOWN = 1000, 3 * BATCH, 10
 
-_LINES = Fixed("\n")
 # "Word games are off topic" is a rule in plain language; "word games" and "Word: games" block a word.
 _KIND = re.compile(r"(?i:(words?|pattern|regex|domains?)\s*:)|(words?|pattern|regex|domains?)(?:\s|$)")
 _KINDS: dict[str, Kind] = {"w": "word", "p": "pattern", "r": "pattern", "d": "domain"}
@@ -61,7 +60,7 @@ async def list_all(ctx: Ctx) -> str:
         lines.append(fixed("Rules from linked spaces: {count}", count=shared))
     if words := len(ctx.settings.blocked_words):
         lines.append(fixed("Blocked words in the settings: {count}", count=words))
-    return _LINES.join(lines) or fixed("There are no rules here yet.")
+    return LINES.join(lines) or fixed("There are no rules here yet.")
 
 
 @plugin.command("rules test", moderator=True, answer="quiet")
@@ -77,7 +76,7 @@ async def test(ctx: Ctx, rule: str) -> str:
         )
         for m in caught[-SHOWN:]
     )
-    return _LINES.join([fixed("It would have caught {caught} of the last {total} messages.", **counts), *lines])
+    return LINES.join([fixed("It would have caught {caught} of the last {total} messages.", **counts), *lines])
 
 
 @plugin.command("rules import", right=Right.ADMIN, answer="quiet")
@@ -139,7 +138,7 @@ async def _save(ctx: Ctx, rule: Rule) -> Fixed:
         await ctx.store.space.set(f"rule/{number}", rule)
         own.rules[number] = rule
         await spaces.refresh(ctx)
-    return _LINES.join([_describe(number, rule), _effect(ctx, rule)])
+    return LINES.join([_describe(number, rule), _effect(ctx, rule)])
 
 
 def _effect(ctx: Ctx, rule: Rule) -> Fixed:
@@ -174,13 +173,10 @@ async def _caught_by(ctx: Ctx, rule: Rule, messages: Sequence[Message]) -> list[
 
 
 async def _lines_of_file(ctx: Ctx) -> list[str]:
-    if ctx.reply_to:
-        message = await ctx.log.get(ctx.reply_to.id)
-    else:  # a native slash command cannot be a reply
-        message = next((m for m in reversed(await ctx.log.newest(3, author=ctx.member)) if m.attachments), None)
-    if not (message and message.attachments):
+    if not (files := await given_files(ctx)):
         raise UserError(fixed("Post a text file here first, then send this command."))
-    if (file := message.attachments[0]).size > LARGEST_FILE:
+    file = files[0]
+    if file.size > LARGEST_FILE:
         raise UserError(fixed("That file is over {most} MB.", most=LARGEST_FILE // 1_000_000))
     try:
         text = (await ctx.platform.download(file, LARGEST_FILE)).decode("utf-8-sig")
