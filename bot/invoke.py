@@ -116,7 +116,8 @@ class Invocation:
         assert isinstance(call, CommandCall)
         words = len(handler.name.split())
         line = "".join(call.line.split(maxsplit=words)[words:])
-        given = read_arguments(handler, line, call.options, call.reply_to.author if call.reply_to else None)
+        replied_to = call.reply_to.author if call.reply_to else None
+        given = read_arguments(handler, line, call.options, replied_to, self._adapter.command_prefix)
         return {
             name: await _look_up(ctx, value) if isinstance(value, Named) else value for name, value in given.items()
         }

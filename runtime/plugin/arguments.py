@@ -40,22 +40,38 @@ class _NotThatKind(Exception):
     pass
 
 
-def read_arguments(command: Command, line: str, options: dict[str, str], replied_to: Member | None) -> dict[str, Any]:
+class _Misfit(Exception):
+    """`text` does not fit `parameter`; with no text, the parameter is missing."""
+
+    def __init__(self, parameter: Parameter | None, text: str) -> None:
+        self.parameter, self.text = parameter, text
+
+
+def read_arguments(
+    command: Command, line: str, options: dict[str, str], replied_to: Member | None, prefix: str = "/"
+) -> dict[str, Any]:
     """The given arguments by name. A member is a `Named`, or the author of the message replied to."""
+    try:
+        return _read(command, line, options, replied_to)
+    except _Misfit as misfit:
+        raise UserError(_worded(misfit, code(prefix + command.usage))) from None
+
+
+def _read(command: Command, line: str, options: dict[str, str], replied_to: Member | None) -> dict[str, Any]:
     line, named = _take_keywords(command, line.strip())
     named |= options
     positional = [p for p in command.parameters if p.name not in named and not p.keyword_only]
-    arguments = {p.name: _whole(command, p, named[p.name].strip()) for p in command.parameters if p.name in named}
+    arguments = {p.name: _whole(p, named[p.name].strip()) for p in command.parameters if p.name in named}
     for parameter in positional:
         try:
             arguments[parameter.name], line = _take(parameter, line, parameter is positional[-1], replied_to)
         except _NotThatKind:
             if parameter.required:
-                raise _usage(command, parameter, line) from None
+                raise _Misfit(parameter, line) from None
     if line:
-        raise _usage(command, positional[-1] if positional else None, line)
+        raise _Misfit(positional[-1] if positional else None, line)
     if missing := [p for p in command.parameters if p.required and p.name not in arguments]:
-        raise _usage(command, missing[0], "")
+        raise _Misfit(missing[0], "")
     return {p.name: _within_bounds(p, arguments[p.name]) for p in command.parameters if p.name in arguments}
 
 
@@ -94,14 +110,14 @@ def _take_keywords(command: Command, line: str) -> tuple[str, dict[str, str]]:
     return line, found
 
 
-def _whole(command: Command, parameter: Parameter, text: str) -> Any:
+def _whole(parameter: Parameter, text: str) -> Any:
     if parameter.type is str:
         return text
     with suppress(_NotThatKind):
         value, rest = _take(parameter, text, True, None)
         if not rest:
             return value
-    raise _usage(command, parameter, text)
+    raise _Misfit(parameter, text)
 
 
 def _take(parameter: Parameter, line: str, is_last: bool, replied_to: Member | None) -> tuple[Any, str]:
@@ -168,8 +184,7 @@ def _convert(parameter: Parameter, word: str) -> Any:
     return known[word.casefold()]
 
 
-def _usage(command: Command, parameter: Parameter | None, text: str) -> UserError:
-    usage = code(f"/{command.usage}")
-    if parameter and not text:
-        return UserError(fixed("The {name} is missing. Write {usage}.", name=parameter.name, usage=usage))
-    return UserError(fixed("I can't make sense of {text}. Write {usage}.", text=code(shorten(text, 60)), usage=usage))
+def _worded(misfit: _Misfit, usage: str) -> str:
+    if misfit.parameter and not misfit.text:
+        return fixed("The {name} is missing. Write {usage}.", name=misfit.parameter.name, usage=usage)
+    return fixed("I can't make sense of {text}. Write {usage}.", text=code(shorten(misfit.text, 60)), usage=usage)

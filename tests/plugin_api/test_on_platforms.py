@@ -1,5 +1,7 @@
 """A plugin sees the same thing on every platform."""
 
+import pytest
+
 from townhall.runtime import Place, Plugin
 
 AS_SENT = {"discord": ("👍🏽", "❤️"), "slack": ("+1::skin-tone-4", "heart"), "telegram": ("👍", "❤")}
@@ -24,3 +26,9 @@ async def test_status_gives_moderators_the_key_that_a_setting_needs(chat):
     await chat.start()
     [status] = await chat.say(chat.mod, "/status")
     assert Place.parse(status.partition("config file: ")[2].split()[0]) == chat.general
+
+
+@pytest.mark.platforms("slack")
+async def test_a_usage_is_spelt_as_the_platform_takes_it(stage):
+    await stage.start()
+    assert "/townhall remind " in await stage.command(1, 2, "remind")
