@@ -144,5 +144,4 @@ async def _announce(ctx: Ctx, case: Case, *, accept: bool) -> Fixed:
 
 
 async def _find(ctx: Ctx, number: int) -> Appeal | None:
-    stored = await ctx.store.space.get(f"appeal/{number:08}")
-    return load(Appeal, stored) if stored else None
+    return await ctx.store.space.get_as(Appeal, f"appeal/{number:08}")

@@ -138,8 +138,7 @@ async def put_in_force(ctx: Ctx, case: Case) -> None:
 
 
 async def _numbered(ctx: Ctx, number: int | None) -> Case | None:
-    stored = number and await ctx.store.space.get(f"case/{number:08}")
-    return load(Case, stored) if stored else None
+    return await ctx.store.space.get_as(Case, f"case/{number:08}") if number else None
 
 
 async def _on_record(ctx: Ctx, prefix: str, limit: int) -> list[Case]:

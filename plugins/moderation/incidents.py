@@ -62,8 +62,8 @@ class Suspect:
 
 
 async def get(ctx: Ctx, number: int) -> Incident:
-    if stored := await ctx.store.space.get(f"raid/{number:08}"):
-        return load(Incident, stored)
+    if incident := await ctx.store.space.get_as(Incident, f"raid/{number:08}"):
+        return incident
     raise UserError(fixed("That raid is no longer on record."))
 
 
@@ -90,8 +90,8 @@ async def revise(ctx: Ctx, number: int, change: Callable[[Incident], Incident]) 
 
 
 async def enlist(ctx: Ctx, incident: Incident, suspect: Suspect) -> None:
-    stored = await ctx.store.space.get(_key(incident, suspect))
-    await _save(ctx, incident, replace(load(Suspect, stored), post=suspect.post) if stored else suspect)
+    known = await ctx.store.space.get_as(Suspect, _key(incident, suspect))
+    await _save(ctx, incident, replace(known, post=suspect.post) if known else suspect)
 
 
 async def has_suspect(ctx: Ctx, incident: Incident, member: Member) -> bool:
@@ -146,14 +146,15 @@ async def carry_out(ctx: Ctx, number: int, order: Order, by: Member) -> None:
 async def _remove(ctx: Ctx, incident: Incident, suspect: Suspect, by: Member, is_to_be_told: bool) -> None:
     member, cause = suspect.member, _key(incident, suspect)
     if await powers.is_staff(ctx, member):
-        return await _save(ctx, incident, replace(suspect, state="spared"))
+        await _save(ctx, incident, replace(suspect, state="spared"))
+        return
     if ctx.platform.can("ban") and not await cases.in_force(ctx, "ban", member.key):
         draft = cases.draft(ctx, "ban", member, fixed("Raid {number}", number=incident.number))
         draft = replace(draft, actor=by, evidence=suspect.post)
         await executor.impose(ctx, draft, cause=cause, manner="told" if is_to_be_told else "silent")
     if case := await cases.opened_for(ctx, cause):  # just now, or just before a crash
         suspect = replace(suspect, case=case.number, is_told=bool(case.is_told))
-    return await _save(ctx, incident, replace(suspect, state="removed"))
+    await _save(ctx, incident, replace(suspect, state="removed"))
 
 
 async def _delete_posts(ctx: Ctx, incident: Incident) -> str:

@@ -204,5 +204,4 @@ def _id(member: Member, shown: Evidence | None) -> str:
 
 
 async def _find(ctx: Ctx, review_id: str) -> Review | None:
-    stored = await ctx.store.space.get(f"review/{review_id}")
-    return load(Review, stored) if stored else None
+    return await ctx.store.space.get_as(Review, f"review/{review_id}")

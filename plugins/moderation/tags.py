@@ -21,6 +21,6 @@ async def of_space(ctx: Ctx) -> str:
 
 async def in_space(ctx: Ctx, tag: str) -> Ctx:
     """A tag proves nothing: check the presser's rights there."""
-    if place := await ctx.store.everywhere.get(f"space/{tag}"):
-        return ctx.at(Place(**place))
+    if place := await ctx.store.everywhere.get_as(Place, f"space/{tag}"):
+        return ctx.at(place)
     raise UserError(fixed("That button no longer works."))

@@ -10,6 +10,7 @@ from townhall.plugins.moderation import links
 from townhall.plugins.moderation.base import Ctx
 from townhall.plugins.moderation.detect.lessons import MOST_LESSONS, Lesson, Lessons
 from townhall.plugins.moderation.detect.rules import Rule, Rulebook
+from townhall.plugins.moderation.records import load
 
 
 @dataclass(slots=True)
@@ -66,11 +67,8 @@ async def _load(ctx: Ctx) -> Space:
         items = await ctx.store.space.items(prefix, limit=2 * MOST_LESSONS)
         return {key.removeprefix(prefix): value for key, value in items.items()}
 
-    rules = {
-        int(number): Rule(rule["kind"], tuple(rule["values"]), rule["channel"])
-        for number, rule in (await stored("rule/")).items()
-    }
+    rules = {int(number): load(Rule, rule) for number, rule in (await stored("rule/")).items()}
     lessons = Lessons()
     for key, lesson in sorted((await stored("lesson/")).items(), key=lambda item: item[1]["time"]):
-        lessons.add(key, Lesson(lesson["label"], tuple(lesson["stems"]), lesson["time"]))
+        lessons.add(key, load(Lesson, lesson))
     return Space(dict(sorted(rules.items())), lessons)
