@@ -14,13 +14,14 @@ from townhall.runtime.agent.events import AgentEnd, AgentStart, LlmInput, LlmOut
 from townhall.runtime.agent.history import History
 from townhall.runtime.agent.question import is_readable, read_steering, usable
 from townhall.runtime.agent.redaction import redacted
-from townhall.runtime.agent.repair import BYTES_PER_TOKEN, LEFT_OUT, fitted, repaired, rewritten, tokens_in
+from townhall.runtime.agent.repair import LEFT_OUT, fitted, repaired, rewritten, tokens_in
 from townhall.runtime.agent.reply import Reply
 from townhall.runtime.agent.run import Run, RunFailed
 from townhall.runtime.agent.stream import MessageStarted, PartialReply, ReasoningEnded, ReasoningStreamed
 from townhall.runtime.agent.toolbox import MESSAGE_TOOL, Toolbox
 from townhall.runtime.i18n import fixed
 from townhall.runtime.models.types import (
+    BYTES_PER_TOKEN,
     Block,
     Delta,
     Media,

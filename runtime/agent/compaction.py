@@ -12,11 +12,20 @@ from townhall.runtime.agent.answer import SILENT, answer_in
 from townhall.runtime.agent.events import Compaction
 from townhall.runtime.agent.history import History
 from townhall.runtime.agent.prompt import quoted
-from townhall.runtime.agent.repair import BYTES_PER_TOKEN, cut, fitted, repaired
+from townhall.runtime.agent.repair import cut, fitted, repaired
 from townhall.runtime.agent.run import Run
 from townhall.runtime.agent.stream import CompactionEnded, CompactionStarted
 from townhall.runtime.agent.toolbox import Toolbox
-from townhall.runtime.models.types import ModelError, ModelRequest, ModelResult, Text, ToolCall, ToolResult, Turn
+from townhall.runtime.models.types import (
+    BYTES_PER_TOKEN,
+    ModelError,
+    ModelRequest,
+    ModelResult,
+    Text,
+    ToolCall,
+    ToolResult,
+    Turn,
+)
 from townhall.runtime.store.turns import Entry
 
 if TYPE_CHECKING:

@@ -6,9 +6,19 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from townhall.runtime.models.types import Block, Media, ModelRequest, Reasoning, Role, Text, ToolCall, ToolResult, Turn
+from townhall.runtime.models.types import (
+    BYTES_PER_TOKEN,
+    Block,
+    Media,
+    ModelRequest,
+    Reasoning,
+    Role,
+    Text,
+    ToolCall,
+    ToolResult,
+    Turn,
+)
 
-BYTES_PER_TOKEN = 3
 SHORTEST_CUT = 120
 UNKNOWN_OUTCOME = "outcome unknown"
 LEFT_OUT = Text("[a file that you cannot be shown]")

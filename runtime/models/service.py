@@ -18,6 +18,7 @@ from townhall.runtime.models.prices import Prices
 from townhall.runtime.models.provider import Provider
 from townhall.runtime.models.registry import Incapable, Registry
 from townhall.runtime.models.types import (
+    BYTES_PER_TOKEN,
     PDF,
     Delta,
     ModelError,
@@ -26,7 +27,7 @@ from townhall.runtime.models.types import (
     OnDelta,
     Payer,
     Usage,
-    tokens_in,
+    estimated_tokens,
 )
 from townhall.runtime.section import suggest
 
@@ -140,7 +141,7 @@ class Models:
             if provider.is_free:
                 return await provider.execute(capability, name, input, config)
             if capability == "embedding":
-                usage = Usage(sum(len(text.encode()) // 3 + 1 for text in input))
+                usage = Usage(sum(len(text.encode()) // BYTES_PER_TOKEN + 1 for text in input))
                 usd = await self.cost(model, usage)
             else:
                 usage, usd = Usage(), self._prices.per_call(model)
@@ -195,11 +196,11 @@ class Models:
         usage = None
         try:
             result = await (via(provider, name, request, count) if via else provider.generate(name, request, count))
-            usage = result.usage if result.usage.prompt_tokens else Usage(prompt, tokens_in(result.content))
+            usage = result.usage if result.usage.prompt_tokens else Usage(prompt, estimated_tokens(result.content))
         except BaseException as error:
             # A call that was cut off is billed too, but never reports its usage.
             if written or not isinstance(error, ModelError) or error.kind == "timeout":
-                usage = Usage(prompt, written // 3)
+                usage = Usage(prompt, written // BYTES_PER_TOKEN)
             raise
         finally:
             cost = tariff.cost(usage) if usage else 0.0

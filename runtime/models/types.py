@@ -11,6 +11,7 @@ Thinking = Literal["off", "low", "medium", "high"]
 StopReason = Literal["end", "tool_use", "max_tokens", "stop_sequence", "refusal"]
 
 PDF = "application/pdf"
+BYTES_PER_TOKEN = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +104,7 @@ class ModelRequest:
     @property
     def tokens(self) -> int:
         """An estimate of the prompt's size that, for prose, errs on the high side."""
-        return self._bytes // _BYTES_PER_TOKEN
+        return self._bytes // BYTES_PER_TOKEN
 
     @property
     def media(self) -> list[Media]:
@@ -121,12 +122,11 @@ class ModelRequest:
         return sum(len(text.encode()) for text in frame) + blocks
 
 
-def tokens_in(blocks: tuple[Block, ...]) -> int:
-    """An estimate, for a server that reports no usage."""
-    return sum(map(_size, blocks)) // _BYTES_PER_TOKEN
+def estimated_tokens(blocks: tuple[Block, ...]) -> int:
+    """For a server that reports no usage."""
+    return sum(map(_size, blocks)) // BYTES_PER_TOKEN
 
 
-_BYTES_PER_TOKEN = 3
 _IMAGE_TOKENS = 1600
 _BLOCK_OVERHEAD = 30
 _USUAL_WINDOW = 200_000
@@ -135,7 +135,7 @@ _USUAL_WINDOW = 200_000
 def _size(block: Block) -> int:
     match block:
         case Media():
-            size = _IMAGE_TOKENS * _BYTES_PER_TOKEN if block.media_type.startswith("image/") else len(block.data) // 8
+            size = _IMAGE_TOKENS * BYTES_PER_TOKEN if block.media_type.startswith("image/") else len(block.data) // 8
         case ToolCall():
             size = len(str(block.arguments).encode())
         case _:
