@@ -6,10 +6,10 @@ import asyncio
 import re
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from townhall.runtime.i18n import current_language
+from townhall.runtime.models.local.children import output_of
 from townhall.runtime.models.types import Media, ModelError
 
 PROGRAM = "espeak-ng"
@@ -39,13 +39,8 @@ async def speak(text: str, voice: str) -> Media:
             stdin=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
-        try:
-            # The text stays text: [[…]] would be read as phonemes, and control characters as commands.
-            _, problem = await child.communicate(re.sub(r"[\[\x00-\x09]", " ", text).encode(errors="replace"))
-        finally:
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()
+        # The text stays text: [[…]] would be read as phonemes, and control characters as commands.
+        _, problem = await output_of(child, re.sub(r"[\[\x00-\x09]", " ", text).encode(errors="replace"))
         if child.returncode:
             raise ModelError("bad_request", f"{PROGRAM}: {problem.decode(errors='replace').strip()}")
         return Media("audio/wav", await asyncio.to_thread(path.read_bytes))

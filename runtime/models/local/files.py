@@ -7,11 +7,11 @@ import json
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
+from townhall.runtime.models.local.children import output_of
 from townhall.runtime.models.types import ModelError
 
 _WEIGHTS = "model.safetensors"
@@ -30,12 +30,7 @@ async def prepare_apart(name: str) -> None:
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
     )
-    try:
-        problem, _ = await child.communicate()
-    finally:
-        with suppress(ProcessLookupError):
-            child.kill()
-        await child.wait()
+    problem, _ = await output_of(child)
     if not folder_of(name).exists():
         ended = f"Preparing the local model {name} ended with status {child.returncode}; is there enough memory?"
         raise ModelError("unavailable", problem.decode().strip() or ended)
