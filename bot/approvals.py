@@ -49,6 +49,7 @@ class Approvals:
         entry = f"pairing/{pairing_code.casefold()}"
         if (key := await self._store.get(entry)) is None:
             return None
-        await self.add(member_entry(member := Member.parse(key)))
+        member = Member.parse(key)
+        await self.add(member_entry(member))
         await self._store.delete(entry)
         return member

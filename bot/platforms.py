@@ -27,9 +27,8 @@ def _discord(config: Config, secrets: Secrets) -> Adapter | None:
 
 
 def _slack(config: Config, secrets: Secrets) -> Adapter | None:
-    name, hint = (
-        ("SLACK_SIGNING_SECRET", "for slack.webhook") if config.slack.webhook else ("SLACK_APP_TOKEN", "xapp-…")
-    )
+    name = "SLACK_SIGNING_SECRET" if config.slack.webhook else "SLACK_APP_TOKEN"
+    hint = "for slack.webhook" if config.slack.webhook else "xapp-…"
     token, second, admin = map(secrets.get, ("SLACK_BOT_TOKEN", name, "SLACK_ADMIN_TOKEN"))
     if bool(token) != bool(second):
         raise SetupError(f"Slack needs both SLACK_BOT_TOKEN (xoxb-…) and {name} ({hint}).")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 from typing import Literal
 
@@ -145,14 +146,7 @@ async def _set(ctx: Ctx, schedule: Schedule, text: str) -> Fixed:
     if job is None:
         number = await ctx.store.space.increment("last")
         job = await ctx.jobs.schedule(
-            ring,
-            str(number),
-            at=schedule.at,
-            cron=schedule.cron,
-            every=schedule.every,
-            number=number,
-            text=text,
-            asked_in=asked_in,
+            ring, str(number), **asdict(schedule), number=number, text=text, asked_in=asked_in
         )
         # Counting afterwards holds the limit when many are asked for at once.
         if sum(int(own.key) <= number for own in await _own(ctx)) > most:

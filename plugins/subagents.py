@@ -200,7 +200,8 @@ async def look_for(ctx: Ctx, task: Task) -> None:
     if is_here or ctx.agent.runs(str(task.number)):  # in a cluster, another worker may have it
         await _watch(ctx, task)
     elif ctx.is_enabled and not task.is_resumed:
-        await _watch(ctx, task := replace(task, is_resumed=True))
+        task = replace(task, is_resumed=True)
+        await _watch(ctx, task)
         _start(ctx, task)
     else:
         await ctx.agent.reset(str(task.number))

@@ -103,7 +103,7 @@ class Client(discord.Client):
         with self.cursor.hearing(raw.created_at.timestamp()):
             if raw.author.id == self.bot_id:
                 return
-            place = await self._place_of(raw)
+            place = await self._place_of_message(raw)
             if message := read_message(raw, place, self.bot_id):
                 is_admitted = await self.host.accept(as_command(raw, message, self.bot_id))
                 if is_admitted and place.is_dm and self._noted_dms.take(place.channel):
@@ -112,15 +112,15 @@ class Client(discord.Client):
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         raw = event.message
         # A link's preview arrives as an update too, but is no edit.
-        if raw.edited_at and (message := read_message(raw, await self._place(event), self.bot_id)):
+        if raw.edited_at and (message := read_message(raw, await self._place_of_event(event), self.bot_id)):
             edit_id = f"{message.id}/{raw.edited_at.timestamp()}"
             await self.host.accept(Edit(message.place, edit_id, message.author, message))
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
-        await self.host.accept(Deletion(await self._place(event), str(event.message_id)))
+        await self.host.accept(Deletion(await self._place_of_event(event), str(event.message_id)))
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
-        place = await self._place(event)
+        place = await self._place_of_event(event)
         await self.host.accept(*(Deletion(place, str(gone)) for gone in event.message_ids))
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
@@ -132,7 +132,7 @@ class Client(discord.Client):
 
     async def on_raw_reaction_add(self, event: discord.RawReactionActionEvent) -> None:
         if event.member:
-            event_id, place = f"{event.message_id}/{event.user_id}/{event.emoji}", await self._place(event)
+            event_id, place = f"{event.message_id}/{event.user_id}/{event.emoji}", await self._place_of_event(event)
             await self.host.accept(
                 Reaction(place, event_id, person(event.member), str(event.message_id), str(event.emoji))
             )
@@ -177,11 +177,11 @@ class Client(discord.Client):
         asyncio.get_running_loop().call_later(INTERACTION_SECONDS, self.interactions.pop, call.token, None)
         await accepting
 
-    async def _place_of(self, raw: discord.Message) -> Place:
+    async def _place_of_message(self, raw: discord.Message) -> Place:
         guild_id = raw.guild.id if raw.guild else getattr(raw.channel, "guild_id", None)
         return await self._locate(raw.channel.id, guild_id)
 
-    async def _place(self, event: Any) -> Place:
+    async def _place_of_event(self, event: Any) -> Place:
         return await self._locate(event.channel_id, event.guild_id)
 
     async def _locate(self, channel_id: int, guild_id: int | None) -> Place:

@@ -46,7 +46,8 @@ async def _pull(config: Config, secrets: Secrets) -> None:
     local = LocalProvider({})
     try:
         for model in wanted:
-            await local.prepare(name := model.removeprefix("local/"))
+            name = model.removeprefix("local/")
+            await local.prepare(name)
             typer.echo(f"{model} is ready in {folder_of(name)}")
     finally:
         await local.close()

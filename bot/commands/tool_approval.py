@@ -14,10 +14,10 @@ async def decide(ctx: Ctx, key: str, choice: Choice) -> None:
     if question is None or question.answer.done() or question.place.channel_key != ctx.place.channel_key:
         raise UserError(fixed("That request is no longer open."))
     is_asker = ctx.member == question.asker
-    if choice == "deny" and (is_asker or is_moderator):
-        pass
-    elif question.is_for_moderators and not is_moderator:
-        raise UserError(fixed("Only moderators can decide that."))
-    elif not question.is_for_moderators and not is_asker:
+    may_approve = is_moderator if question.is_for_moderators else is_asker
+    may_deny = is_asker or is_moderator
+    if not (may_deny if choice == "deny" else may_approve):
+        if question.is_for_moderators:
+            raise UserError(fixed("Only moderators can decide that."))
         raise UserError(fixed("Only {name} can confirm that.", name=question.asker))
     question.answer.set_result((choice, ctx.member))

@@ -94,7 +94,8 @@ class Gateway:
         except UserError as error:
             raise _refusal(web.HTTPBadRequest, error.text) from None
         finally:
-            self._live -= record.run is None
+            if record.run is None:
+                self._live -= 1
         self._records[run.id] = record
         noted = self._runtime.tasks.spawn(self._stored.set(run.id, INTERRUPTED, ttl=START_KEPT))
         self._runtime.tasks.spawn(self._follow(run, record))
@@ -127,7 +128,8 @@ class Gateway:
             await response.prepare(request)
             while sent < len(record.events) or record.answer is None:
                 if sent < len(record.events):
-                    (kind, data), sent = record.events[sent], sent + 1
+                    kind, data = record.events[sent]
+                    sent += 1
                     mark = kind if kind == "end" else sent
                     await response.write(f"id: {mark}\nevent: {kind}\ndata: {json.dumps(data)}\n\n".encode())
                     continue
@@ -153,7 +155,8 @@ class Gateway:
 
     async def _follow(self, run: Run, record: Record) -> None:
         try:
-            record.end(answer := await self._bot.answer(run))
+            answer = await self._bot.answer(run)
+            record.end(answer)
         finally:
             record.run = None  # it holds the question, which may be large
             self._live -= 1
@@ -163,11 +166,13 @@ class Gateway:
         await self._stored.set(run.id, answer, ttl=ANSWER_KEPT)
 
     async def _find(self, request: web.Request) -> Record:
-        if record := self._records.get(run_id := request.match_info["id"]):
+        run_id = request.match_info["id"]
+        if record := self._records.get(run_id):
             return record
         if not (run_id.isalnum() and (stored := await self._stored.get(run_id))):
             raise _refusal(web.HTTPNotFound, "There is no such run. An answer is kept for an hour.")
-        (record := Record()).end(Answer.model_validate(stored))
+        record = Record()
+        record.end(Answer.model_validate(stored))
         return record
 
 

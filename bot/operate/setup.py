@@ -130,11 +130,13 @@ class Setup:
 
     async def _try(self, name: str, guide: guides.Guide, secrets: Secrets) -> list[Problem]:
         if name == MODEL:
-            show("Anthropic", problems := await checks.model_problems(App(Config(), secrets).runtime.model), secrets)
+            problems = await checks.model_problems(App(Config(), secrets).runtime.model)
+            show("Anthropic", problems, secrets)
             return problems
         [adapter] = configured_adapters(self._config, secrets)
         try:
-            show(name.capitalize(), problems := await checks.platform_problems(adapter), secrets)
+            problems = await checks.platform_problems(adapter)
+            show(name.capitalize(), problems, secrets)
             if guide.then and not any(problem.is_fatal for problem in problems):
                 typer.echo(f"{guide.then}\n  {await adapter.invite_link()}")
         finally:

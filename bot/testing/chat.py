@@ -127,7 +127,8 @@ class Chat:
 
     def file(self, name: str, data: bytes) -> Attachment:
         """An upload, for `say(…, attachments=(file,))`."""
-        self.platform.files[ref := self.platform.next_id()] = data
+        ref = self.platform.next_id()
+        self.platform.files[ref] = data
         return Attachment(ref, name, mimetypes.guess_type(name)[0] or "application/octet-stream", len(data))
 
     def member(self, name: str, *rights: Right, rank: int = 0, roles: Sequence[str] = ()) -> Member:

@@ -18,7 +18,8 @@ class LoggedErrors(logging.Handler):
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        (logger := logging.getLogger("townhall")).addHandler(self)
+        logger = logging.getLogger("townhall")
+        logger.addHandler(self)
         try:
             yield
         finally:

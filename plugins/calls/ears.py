@@ -38,7 +38,8 @@ class Ears:
         self._rest += sound
         while len(self._rest) >= FRAME:
             samples, self._rest = _SAMPLES[np.frombuffer(self._rest, np.uint8, FRAME)], self._rest[FRAME:]
-            self._levels.append(level := float(samples.std()))
+            level = float(samples.std())
+            self._levels.append(level)
             self._take(samples.tobytes(), is_loud=level > max(QUIETEST_SPEECH, OVER_NOISE * min(self._levels)))
             if self._quiet == QUIET_TO_END or len(self._speech) == LONGEST:
                 speech, self._speech, self._quiet = self._speech, [], 0
@@ -56,7 +57,8 @@ class Ears:
 
 
 def _wav(samples: bytes) -> bytes:
-    with wave.open(file := io.BytesIO(), "wb") as out:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as out:
         out.setparams((1, 2, RATE, 0, "NONE", ""))
         out.writeframes(samples)
     return file.getvalue()

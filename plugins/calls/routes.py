@@ -64,7 +64,8 @@ async def stream(ctx: Ctx, request: web.Request) -> web.WebSocketResponse:
         await socket.prepare(request)
         caller = ctx.at(Place(PLATFORM, "", call.number)).acting_for(Member(PLATFORM, call.number, "Caller"))
         try:
-            await (line := twilio.Line(socket)).start(call.id)
+            line = twilio.Line(socket)
+            await line.start(call.id)
             await Conversation(caller, line).hold()
         except ConnectionError as error:
             log.info("Call %s ended: %s", call.id, error)

@@ -47,7 +47,8 @@ class Switchboard:
         has_room = len(numbers) < ctx.settings.calls_at_once and number not in numbers
         if not (self._seen.take(call_id) and has_room and self._recent.take(number)):
             return None
-        self._tickets[ticket := secrets.token_urlsafe()] = Call(call_id, number, ctx.now)
+        ticket = secrets.token_urlsafe()
+        self._tickets[ticket] = Call(call_id, number, ctx.now)
         return ticket
 
     @contextmanager

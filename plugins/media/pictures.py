@@ -57,5 +57,6 @@ def _small_and_opaque(picture: Image) -> Image:
 
 
 def _saved(picture: Image, kind: str) -> bytes:
-    picture.save(file := io.BytesIO(), kind, quality=85, compress_level=3)
+    file = io.BytesIO()
+    picture.save(file, kind, quality=85, compress_level=3)
     return file.getvalue()

@@ -19,9 +19,11 @@ async def add(ctx: Ctx, name: str = "") -> str:
     """Share a Markdown, text or PDF file with the whole space: the one you reply to, or just posted."""
     file = await _file(ctx)
     found = await asyncio.to_thread(passages, file, await ctx.download(file, MOST_MEGABYTES))
-    name, sizes = shorten(name, 80) or shorten(file.name, 80) or "document", await _sizes(ctx)
+    sizes = await _sizes(ctx)
+    name = shorten(name, 80) or shorten(file.name, 80) or "document"
     name = _known_as(name, sizes) or name
-    is_replaced, sizes[name] = name in sizes, len(found)
+    is_replaced = name in sizes
+    sizes[name] = len(found)
     if len(sizes) > MOST_DOCUMENTS or sizes.total() > MOST_PASSAGES:
         raise UserError(fixed("This space's knowledge has no room for that. Remove a document first."))
     await ctx.memory.publish(name, found)

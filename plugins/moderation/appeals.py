@@ -114,7 +114,8 @@ def _is_open_to_appeal(ctx: Ctx, case: Case) -> bool:
 
 async def _file(ctx: Ctx, number: int, text: str) -> Fixed:
     async with turn(ctx, ctx.member.key):
-        if not _is_open_to_appeal(ctx, case := await cases.get(ctx, number)):
+        case = await cases.get(ctx, number)
+        if not _is_open_to_appeal(ctx, case):
             raise UserError(fixed("You have no case that can be appealed. Each can be appealed once."))
         ctx, filed = ctx.at(case.place), Appeal(number, text, ctx.event_id)
         if not await _find(ctx, number):

@@ -80,7 +80,8 @@ async def delete_post(ctx: Ctx, member: Member, shown: Evidence, reason: str) ->
     try:
         await effects.delete(ctx, (shown.message_id,), reason)
     except Refused as error:
-        await submit(ctx, member, shown, [reason, wording.not_deleted(why := str(error))])
+        why = str(error)
+        await submit(ctx, member, shown, [reason, wording.not_deleted(why)])
         if (incident := await covering(ctx, member)) and not incident.problem:
             await incidents.revise(ctx, incident.number, lambda stored: replace(stored, problem=why))
     else:

@@ -84,7 +84,8 @@ async def reports(ctx: Ctx, review: Review) -> list[list[str]]:
 
 async def drop(ctx: Ctx, message_key: str) -> None:
     """Take a message out of the queue, as something else now covers it."""
-    async with turn(ctx, review_id := tags.digest(message_key)):
+    review_id = tags.digest(message_key)
+    async with turn(ctx, review_id):
         if review := await _find(ctx, review_id):
             await modlog.withdraw(ctx, review.posts)
             await ctx.store.space.delete(f"review/{review_id}")

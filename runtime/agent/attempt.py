@@ -141,7 +141,8 @@ class Attempt:
                 return await self._stream(generate, request)
             except ModelError as error:
                 if error.kind == "overflow" and (overflows := overflows + 1) <= OVERFLOW_TRIES:
-                    self.room, self._may_compact = tokens_in(*request.turns) * 2 // 3, overflows == 1
+                    self.room = tokens_in(*request.turns) * 2 // 3
+                    self._may_compact = overflows == 1
                 elif error.kind != "bad_request" or not self._history.simplify():
                     if error.kind in ("overflow", "bad_request"):
                         self._history.forget_unsaved()
@@ -190,17 +191,18 @@ class Attempt:
         run, reply = self._run, self._reply
         if delta.kind == "reasoning":
             self._is_reasoning = True
-            return await run.emit(ReasoningStreamed(delta.text))
+            await run.emit(ReasoningStreamed(delta.text))
+            return
         await self._end_reasoning()
         if delta.kind == "restart":
             reply.start_message()
             self._partial = ""
-            return await run.emit(MessageStarted())
+            await run.emit(MessageStarted())
+            return
         reply.write(delta.text)
         if run.request.options.subscriber and (partial := reply.message_so_far) not in ("", self._partial):
             self._partial = partial
             await run.emit(PartialReply(redacted(self._runtime, partial)))
-        return None
 
     async def _end_reasoning(self) -> None:
         if self._is_reasoning:
@@ -223,7 +225,8 @@ class Attempt:
             files = (
                 (usable(each, self.room // 2) for each in derived.content if isinstance(each, Media)) if derived else ()
             )
-            history.show(turn := Turn("user", (result, *files)))
+            turn = Turn("user", (result, *files))
+            history.show(turn)
             if call.name == MESSAGE_TOOL and result.is_error:
                 history.take_back_stored()
             elif derived:

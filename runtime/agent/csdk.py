@@ -107,7 +107,8 @@ class SdkRuntime:
             self._process = _Process(self._runtime, provider.credentials, model, request)
         result = None
         try:
-            return (result := await self._process.next_message(on_delta))
+            result = await self._process.next_message(on_delta)
+            return result
         finally:
             if not (result and any(isinstance(block, ToolCall) for block in result.content)):
                 self.close()

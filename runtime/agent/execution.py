@@ -38,7 +38,8 @@ _SILENCE = Outgoing("")
 
 class Execution:
     def __init__(self, runtime: Runtime, run: Run) -> None:
-        self._runtime, self._run, request = runtime, run, run.request
+        self._runtime, self._run = runtime, run
+        request = run.request
         self._origin = Origin(request.place, request.asker, run.id, request.quote, run)
         self._history = History(runtime, run)
         self._reply = Reply(runtime, run, self._origin)
@@ -46,7 +47,8 @@ class Execution:
         self._warning: Fixed | None = None
 
     async def carry_out(self, slots: asyncio.Semaphore) -> None:
-        runtime, run, request, started = self._runtime, self._run, self._run.request, time.monotonic()
+        runtime, run, request = self._runtime, self._run, self._run.request
+        started = time.monotonic()
         runtime.speak_for(request.place)
         shows_typing = request.options.deliver and not request.options.private
         await run.emit(RunStarted(run.id))

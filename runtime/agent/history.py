@@ -99,7 +99,8 @@ class History:
         self._unsaved.append(self._writer.take_back_newest())
 
     def add_derived(self, addition: Addition, asked: Sequence[Message]) -> None:
-        self.show(turn := Turn("user", addition.content))
+        turn = Turn("user", addition.content)
+        self.show(turn)
         self.store_derived(turn, (*addition.sources, *asked), addition.about)
 
     async def replace_oldest(self, count: int, summary: str) -> None:
@@ -128,7 +129,8 @@ class History:
         self._unsaved = []
 
     def take_unsaved(self) -> list[Statement]:
-        statements, self._unsaved, self._read = [*self._unsaved, *self._read], [], []
+        statements = [*self._unsaved, *self._read]
+        self._unsaved, self._read = [], []
         return statements if self._run.request.options.remember else []
 
     async def save(self) -> None:

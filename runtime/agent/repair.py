@@ -53,7 +53,8 @@ def repaired(turns: Iterable[Turn]) -> tuple[Turn, ...]:
                     results, index, call_id = slot
                     results[index] = ToolResult(call_id, block.text if block.text.strip() else "Done.", block.is_error)
             elif isinstance(block, ToolCall) and turn.role == "assistant":
-                calls.append((block.id, call_id := _fresh_id(block.id, used_ids)))
+                call_id = _fresh_id(block.id, used_ids)
+                calls.append((block.id, call_id))
                 blocks_of("assistant").append(replace(block, id=call_id))
             elif _belongs(block, turn.role):
                 blocks_of(turn.role).append(block)

@@ -50,8 +50,13 @@ class Agent:
         await self._runtime.outbox.withdraw_unfinished()
 
     def check_runtime(self) -> None:
-        if self._runtime.config.agent.runtime == "csdk":
-            self._check_sdk()
+        if self._runtime.config.agent.runtime != "csdk":
+            return
+        try:
+            from townhall.runtime.agent.csdk import check_sdk
+        except ModuleNotFoundError:
+            raise SetupError(f"The csdk runtime needs the Claude Agent SDK: {install_command('csdk')}") from None
+        check_sdk()
 
     def submit(self, request: RunRequest) -> Run:
         run = Run(request)
@@ -152,11 +157,8 @@ class Agent:
         )
 
     def _is_collected(self, later: RunRequest, first: RunRequest) -> bool:
-        is_alike = (later.asker, later.options, bool(later.message_id)) == (
-            first.asker,
-            first.options,
-            bool(first.message_id),
-        )
+        is_same_kind = bool(later.message_id) == bool(first.message_id)
+        is_alike = is_same_kind and later.asker == first.asker and later.options == first.options
         return is_alike and self._mode(later) == "collect"
 
     def _merge(self, run: Run, into: Run, queue: list[Run]) -> None:
@@ -205,13 +207,6 @@ class Agent:
         if run in queue[1:]:
             queue.remove(run)
             self._runtime.tasks.spawn(self._execute(run))
-
-    def _check_sdk(self) -> None:
-        try:
-            from townhall.runtime.agent.csdk import check_sdk
-        except ModuleNotFoundError:
-            raise SetupError(f"The csdk runtime needs the Claude Agent SDK: {install_command('csdk')}") from None
-        check_sdk()
 
 
 async def _end_within(runs: tuple[Run, ...], timeout: float | None) -> bool:

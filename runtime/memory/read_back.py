@@ -26,7 +26,7 @@ READING_KEPT_FOR = timedelta(days=7)
 async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime | None) -> None:
     platform = Platform(runtime, place)
     if place.is_dm or not platform.can("history"):
-        return None
+        return
     now, limit = runtime.clock.time(), min(limit, MOST_MESSAGES)
     oldest = now - timedelta(days=runtime.config.limits.retention_days).total_seconds()
     since = max(oldest, after.timestamp()) if after else oldest
@@ -40,10 +40,11 @@ async def read_back(runtime: Runtime, place: Place, limit: int, after: datetime 
         async with asyncio.timeout(PATIENCE_SECONDS):
             found = await platform.history(limit, after=start)
     except (PlatformError, TimeoutError) as error:
-        return log.warning("The history of %s could not be read: %r", place.key, error)
+        log.warning("The history of %s could not be read: %r", place.key, error)
+        return
     kept = (message for message in found if message.place == place and message.time > start and _is_chat(message))
     await runtime.db.write(*map(messages.add_missed, kept))
-    return await readings.set(key, (covered_from, now), ttl=READING_KEPT_FOR)
+    await readings.set(key, (covered_from, now), ttl=READING_KEPT_FOR)
 
 
 def _is_chat(message: Message) -> bool:

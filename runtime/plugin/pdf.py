@@ -22,5 +22,6 @@ def page_texts(pages: Iterable[PageObject], cpu_seconds: float) -> Iterator[str 
 
     for page in pages:
         keep_time()
-        is_too_large = (drawing := page.get_contents()) is not None and len(drawing.get_data()) > LARGEST_PAGE
+        drawing = page.get_contents()
+        is_too_large = drawing is not None and len(drawing.get_data()) > LARGEST_PAGE
         yield None if is_too_large else page.extract_text(visitor_operand_before=keep_time).strip()

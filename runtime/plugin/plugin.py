@@ -18,7 +18,7 @@ from townhall.runtime.plugin.options import Audience, check_options
 from townhall.runtime.plugin.settings import check_declared
 from townhall.runtime.plugin.signature import Function, Signature
 from townhall.runtime.plugin.tools import Tool
-from townhall.runtime.plugin.triggers import Method, Route, Schedule
+from townhall.runtime.plugin.triggers import DeclaredSchedule, Method, Route
 from townhall.runtime.rights import Right
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Plugin:
         self.inits: list[tuple[Signature, float | None]] = []
         self.shutdowns: list[Signature] = []
         self.listeners: list[Signature] = []
-        self.schedules: list[Schedule] = []
+        self.schedules: list[DeclaredSchedule] = []
         self.routes: list[Route] = []
 
     @overload
@@ -101,8 +101,9 @@ class Plugin:
         self._needs_brackets("schedule", cron)
 
         def register(function: F) -> F:
-            self.jobs.append(job := JobHandler(self.name, function.__name__, self._bare(function, "job"), timeout))
-            self.schedules.append(Schedule(job, cron, every))
+            job = JobHandler(self.name, function.__name__, self._bare(function, "job"), timeout)
+            self.jobs.append(job)
+            self.schedules.append(DeclaredSchedule(job, cron, every))
             return function
 
         return register
@@ -226,7 +227,8 @@ class Plugin:
 
         def register(function: Function) -> JobHandler:
             signature = self._signature(function, f"the job {function.__name__}")
-            self.jobs.append(handler := JobHandler(self.name, function.__name__, signature, timeout, always))
+            handler = JobHandler(self.name, function.__name__, signature, timeout, always)
+            self.jobs.append(handler)
             return handler
 
         return register

@@ -59,7 +59,7 @@ def mounted(plugin: str, path: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class DeclaredSchedule:
     handler: JobHandler
     cron: str | None
     every: timedelta | None

@@ -43,10 +43,8 @@ class Writer:
     time: float
 
     def append(self, entry: Entry) -> Statement:
-        insert, values = (
-            "INSERT INTO turns (session, run, asker, time, kind, role",
-            (self.session, self.run, self.asker),
-        )
+        insert = "INSERT INTO turns (session, run, asker, time, kind, role"
+        values = (self.session, self.run, self.asker)
         if isinstance(said := entry.content, Message):
             return sql(
                 f"{insert}, message) SELECT ?, ?, ?, ?, ?, 'user', id FROM messages "

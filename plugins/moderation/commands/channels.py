@@ -30,7 +30,8 @@ async def purge(ctx: Ctx, count: int | None = None, member: Member | None = None
     elif count is None and member is None:
         raise UserError(fixed("Say how many messages or whose, or reply to the first one."))
     await powers.authorize(ctx, "purge", None if member == ctx.member else member)
-    draft = await cases.opened_for(ctx, cause := f"{ctx.event_id}/purge")  # a replay must not take the next ones too
+    cause = f"{ctx.event_id}/purge"
+    draft = await cases.opened_for(ctx, cause)  # a replay must not take the next ones too
     remarks: list[Fixed] = []
     if draft is None:
         ids, remarks = _sift(ctx, await _choose(ctx, count, member, start))

@@ -61,7 +61,8 @@ async def put_to_judge(ctx: Ctx, doubt: Doubt) -> None:
     if not _is_full(ctx):
         if ctx.place not in docket:
             ctx.spawn(_hear(ctx.unattended(), docket.setdefault(ctx.place, [])))
-        docket[ctx.place].append((doubt, verdict := asyncio.get_running_loop().create_future()))
+        verdict = asyncio.get_running_loop().create_future()
+        docket[ctx.place].append((doubt, verdict))
         finding = await verdict
     await _report(ctx, doubt.message, finding)
 

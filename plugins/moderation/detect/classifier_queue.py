@@ -71,8 +71,10 @@ class ClassifierQueue:
     def _next_batch(self) -> list[_Waiting]:
         batch, room = [], BATCH_CHARACTERS
         while self._lanes and room > 0:
-            lane = self._lanes.pop(key := next(iter(self._lanes)))
-            if self._is_overdue((waiting := lane.popleft()).since):
+            key = next(iter(self._lanes))
+            lane = self._lanes.pop(key)
+            waiting = lane.popleft()
+            if self._is_overdue(waiting.since):
                 waiting.settle(None)
             else:
                 batch.append(waiting)

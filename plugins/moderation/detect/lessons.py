@@ -57,7 +57,8 @@ class Lessons:
             self._having[stem].add(key)
         if len(self) <= MOST_LESSONS:
             return None
-        self._drop(oldest := next(iter(self._lessons)))
+        oldest = next(iter(self._lessons))
+        self._drop(oldest)
         return oldest
 
     def near(self, stems: tuple[int, ...]) -> Iterable[tuple[float, Label]]:

@@ -87,7 +87,8 @@ def _key(token: str) -> str:
 def _main_script(folded: str) -> str:
     if folded.isascii():
         return "LATIN"
-    return max(counts := Counter(scripts(folded)), key=counts.__getitem__, default="")
+    counts = Counter(scripts(folded))
+    return max(counts, key=counts.__getitem__, default="")
 
 
 def _is_one_word(pieces: Sequence[re.Match[str]], entry: _Entry) -> bool:
