@@ -75,7 +75,7 @@ Ctx = Context[Settings]
 
 @plugin.command("cron add", right=Right.ADMIN, answer="quiet")
 async def add(ctx: Ctx, when_and_what: str, *, deliver: str = "announce") -> str:
-    """Have the agent do something on a schedule, such as "every Monday at 9 suggest a topic for the week"."""
+    """Have the agent do something on a schedule, such as "every Monday at 9 suggest a topic"."""
     if deliver.casefold() not in ("announce", "none"):
         raise UserError(fixed("`deliver` is `announce` or `none`. Only the operator's config file can name a webhook."))
     schedule, prompt = take_schedule(when_and_what, ctx.now, ctx.chat.zone)

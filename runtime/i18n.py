@@ -6,6 +6,7 @@ import gettext
 import io
 import string
 from contextvars import ContextVar
+from datetime import date
 from functools import cache
 from importlib.resources import files
 
@@ -27,6 +28,19 @@ def fixed(template: str, /, **values: object) -> Fixed:
 
 def translate(text: str) -> str:
     return _catalog(current_language.get()).gettext(text)
+
+
+def spoken_language() -> str:
+    """The language that fixed texts come in now: English, unless there is a catalog for the space's."""
+    language = current_language.get()
+    return language if isinstance(_catalog(language), gettext.GNUTranslations) else "en"
+
+
+def spell_date(time: date, pattern: Fixed) -> str:
+    """With the names of days and months. The pattern is CLDR's, and a catalog gives it in its own order."""
+    from babel.dates import format_datetime
+
+    return format_datetime(time, pattern, locale=spoken_language())
 
 
 @cache

@@ -13,7 +13,7 @@ from cronsim import CronSim
 
 from townhall.runtime.durations import LONGEST
 from townhall.runtime.errors import UserError
-from townhall.runtime.i18n import fixed
+from townhall.runtime.i18n import fixed, spell_date, spoken_language
 from townhall.runtime.plugin.jobs import next_time
 from townhall.runtime.store.jobs import ScheduledJob
 from townhall.runtime.text import Fixed, code, escape
@@ -71,13 +71,19 @@ class Schedule:
     def describe(self, zone: ZoneInfo) -> Fixed:
         """The next time by the local clock, and how it repeats."""
         local = self.at.astimezone(zone)
-        at = f"{local:%a} {local.day} {local:%b %Y, %H:%M} ({zone.key})"
+        at = f"{_spell_time(local)} ({zone.key})"
+        if self.cron and spoken_language() != "en":  # cronsim explains a rule in English only
+            return fixed("{at}, then {later}, and so on", at=at, later=_spell_time(next(CronSim(self.cron, local))))
         if self.cron:
             words = CronSim(self.cron, local).explain()
             return fixed("{at}, repeating {rule}", at=at, rule=words[0].lower() + words[1:])
         if self.every:
             return fixed("{at}, then every {length}", at=at, length=_spelt(self.every))
         return escape(at)
+
+
+def _spell_time(local: datetime) -> str:
+    return spell_date(local, fixed("EEE d MMM y, HH:mm"))
 
 
 def _spelt(length: timedelta) -> str:
@@ -187,10 +193,11 @@ class _Phrase:
         shift = _DAY if overnight and days else timedelta()
         times = [datetime.combine(day + shift, clock, zone).astimezone(UTC) for day in dates]
         if (at := next((at for at in times if at > now), None)) is None:
-            raise UserError(fixed("That time has passed: it is {now} here.", now=f"{now:%a %d %b %Y, %H:%M %Z}"))
+            raise UserError(fixed("That time has passed: it is {now} here.", now=f"{_spell_time(now)} {now:%Z}"))
         day = at.astimezone(zone) - shift
         if days.get("stated") and weekday_of(days["stated"]) != day.weekday():
-            raise UserError(fixed("{date} is a {weekday}.", date=f"{day.day} {day:%B %Y}", weekday=f"{day:%A}"))
+            shown, weekday = spell_date(day, fixed("d MMMM y")), spell_date(day, fixed("EEEE"))
+            raise UserError(fixed("{date} is a {weekday}.", date=shown, weekday=weekday))
         if at - now > LONGEST:
             raise UserError(fixed("That is more than ten years away."))
         return Schedule(at)

@@ -10,6 +10,9 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from townhall.runtime.i18n import fixed
+from townhall.runtime.text import Fixed
+
 log = logging.getLogger(__name__)
 
 _PLAINER = {
@@ -56,7 +59,7 @@ def _hint(key: str, known: Iterable[str]) -> str:
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence, with a space before it, that offers the nearest known word; or nothing."""
     nearest = difflib.get_close_matches(typed.casefold(), list(known), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return " " + fixed("Did you mean {word}?", word=Fixed(repr(nearest[0]))) if nearest else ""
 
 
 def explain(error: ValidationError, *path: str) -> str:

@@ -9,7 +9,7 @@ from datetime import date, time, timedelta
 
 from townhall.runtime.durations import take_duration
 from townhall.runtime.errors import UserError
-from townhall.runtime.i18n import fixed
+from townhall.runtime.i18n import fixed, spell_date
 from townhall.runtime.text import code
 
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -131,5 +131,5 @@ def written_dates(days: dict[str, str], years: Iterable[int]) -> list[date]:
 
 
 def two_dates(one: date, other: date) -> UserError:
-    one_text, other_text = (f"{day.day} {day:%B}" for day in (one, other))
+    one_text, other_text = (spell_date(day, fixed("d MMMM")) for day in (one, other))
     return UserError(fixed("Is that {one} or {other}? Write one of them.", one=one_text, other=other_text))

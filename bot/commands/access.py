@@ -14,7 +14,7 @@ Grantable = Literal["moderate", "delete", "mute", "kick", "ban", "channels", "ad
 
 @plugin.command(right=Right.OWNER)
 async def approve(ctx: Ctx, what: str = "") -> str:
-    """Serve this space. With "guests", serve guests in this channel; with a pairing code, take that person's DMs."""
+    """Serve this space; with "guests", guests in this channel; with a pairing code, that person's DMs."""
     approvals = Approvals(ctx.runtime)
     if what and what.casefold() != "guests":
         if (member := await approvals.finish_pairing(what)) is None:

@@ -60,7 +60,7 @@ async def show_log(ctx: Ctx) -> str:
 
 @plugin.command("config undo", right=Right.ADMIN, answer="quiet")
 async def undo(ctx: Ctx) -> str:
-    """Take back the newest change to this channel's or the space's settings. Undoing twice restores it."""
+    """Take back the newest change to this channel's or the space's settings. A second undo restores it."""
     if not (changes := await ctx.runtime.settings.changes(ctx.place, 1)):
         raise UserError(fixed("No setting has been changed here."))
     setting = ctx.runtime.settings.find(changes[0].key)

@@ -48,7 +48,9 @@ def _outcome(trace: Trace) -> Fixed:
         case "run":
             return fixed("It started a reply. Trigger: {trigger}", trigger=code(trace.trigger))
         case "no_trigger":
-            return fixed("No trigger fired: it was no mention, reply, keyword or pattern, or the trigger was never.")
+            return fixed(
+                "No trigger fired: it was no mention, reply, keyword or pattern, or trigger was set to `never`."
+            )
         case "stopped":
             return fixed("A plugin stopped it before the triggers.")
         case "stale":

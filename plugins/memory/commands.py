@@ -73,7 +73,7 @@ async def _page(ctx: Ctx, page: int, member: Member | None) -> str:
 
 def _listed(fact: Memory) -> str:
     line = f"- {code(fact.id)} {escape(fact.text)}"
-    return f"{line} {fixed('(kept until {day})', day=fact.expires.date())}" if fact.expires else line
+    return " ".join([line, fixed("(kept until {day})", day=fact.expires.date())]) if fact.expires else line
 
 
 def _line(ctx: Ctx, message: Message) -> str:

@@ -217,9 +217,9 @@ async def card(ctx: Ctx, incident: Incident) -> Outgoing:
     if removed or spared:
         counts = {"removed": len(removed), "spared": len(spared), "waiting": len(waiting)}
         lines.append(
-            fixed("Banned: {removed}. Let be: {spared}. Waiting: {waiting}.", **counts)
+            fixed("Banned: {removed}. Spared: {spared}. Waiting: {waiting}.", **counts)
             if can_ban
-            else fixed("Posts removed: {removed}. Let be: {spared}. Waiting: {waiting}.", **counts)
+            else fixed("Posts removed: {removed}. Spared: {spared}. Waiting: {waiting}.", **counts)
         )
     if untold := sum(bool(suspect.case) and not suspect.is_told for suspect in removed):
         lines.append(fixed("Banned without a notice: {count}.", count=untold))

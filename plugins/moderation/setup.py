@@ -129,7 +129,7 @@ async def link_spaces(ctx: Ctx, key: str = "") -> str:
         )
     offered = await ctx.store.everywhere.get(f"link/{key.casefold()}")
     if offered is None or (other := Place.parse(offered)).space_key == ctx.place.space_key:
-        raise UserError(fixed("{key} is not a fresh key from another space.", key=code(key)))
+        raise UserError(fixed("{key} is not a key from another space, or it has run out.", key=code(key)))
     await links.join(ctx, other)
     await spaces.refresh(ctx)
     return fixed("Linked with {space}.", space=await notices.space_name(ctx.at(other)))

@@ -27,7 +27,7 @@ def kicks_from_a_channel(ctx: Ctx) -> bool:
 
 
 def not_deleted(why: str) -> str:
-    return f"{fixed('not deleted')}: {why}"
+    return ": ".join([fixed("not deleted"), why])
 
 
 def headline(ctx: Ctx, case: Case) -> Fixed:

@@ -29,7 +29,7 @@ async def summarize(ctx: Ctx, period: str = "", topic: str = "") -> str:
 
 @plugin.command(answer="private", timeout=SECONDS)
 async def catchup(ctx: Ctx) -> str:
-    """Hear privately what happened here since you last spoke."""
+    """Get a private summary of what happened here since you last spoke."""
     await ctx.log.read_back(USUAL_COUNT)  # they may have spoken while the bot was away
     own = await ctx.log.newest(1, author=ctx.member)
     missed = await (messages_since(ctx, own[0].time, own[0].id) if own else messages_here(ctx, USUAL_COUNT, None))

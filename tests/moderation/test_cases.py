@@ -245,7 +245,7 @@ async def test_linked_spaces_share_bans_and_their_undoing(chat, town):
     sister, stranger = (chat.channel("general", space=name) for name in ("sister", "stranger"))
     [offer] = await chat.say(chat.owner, "/link")
     key = offer.split("/link ")[1].split()[0]
-    assert "not a fresh key" in (await chat.say(chat.owner, "/link 1234", sister))[0]
+    assert "not a key from another space" in (await chat.say(chat.owner, "/link 1234", sister))[0]
     assert "Linked" in (await chat.say(chat.owner, f"/link {key}", sister))[0]
 
     async def bans(member):

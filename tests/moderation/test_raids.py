@@ -33,7 +33,7 @@ async def test_a_raid_is_one_card_with_one_removal_and_one_undo(chat, town):
     await order(chat, "Remove all")
     assert sorted(ban.member.id for ban in town.done(Ban)) == sorted(f"raider{n}" for n in range(20))
     assert [len(delete.message_ids) for delete in town.done(Delete)] == [20]
-    assert "Banned: 20. Let be: 1." in town.log[0]
+    assert "Banned: 20. Spared: 1." in town.log[0]
 
     await chat.say(chat.mod, "/ban @raider3 for good")
     await chat.deliver(*joins(chat, [99])), await chat.advance(timedelta(seconds=6))

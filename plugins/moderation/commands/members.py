@@ -20,7 +20,7 @@ _ONE = re.compile(r"\b(?:an?|one) (?=(?:minute|hour|day|week|month|year)\b)", re
 
 @plugin.command(moderator=True)
 async def warn(ctx: Ctx, member: Member, reason: str = "") -> str:
-    """Warn a member. Warnings lapse, and may climb the space's ladder."""
+    """Warn a member. Warnings lapse, and a space can set penalties for having several."""
     case = await _impose(ctx, "warn", member, reason, timedelta(days=ctx.settings.warn_days))
     count = sum(warning.number <= case.number for warning in await cases.warnings(ctx, member))
     if (step := next_step(ctx.settings.warn_ladder, count)) is None:

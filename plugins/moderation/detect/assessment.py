@@ -11,6 +11,7 @@ from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.detect.folding import undisguise
 from townhall.plugins.moderation.detect.language import is_readable
 from townhall.plugins.moderation.detect.lessons import Label
+from townhall.runtime import fixed
 
 DOUBTFUL, FLAGGED, SURE = -1.5, 0.0, 4.0
 PLAINLY_TOXIC, SURE_IF_PLAINLY_TOXIC = 0.95, 2.0
@@ -38,7 +39,8 @@ def assess(text: str, scores: Scores | None, likeness: Mapping[Label, float]) ->
     taught: Literal["spam", "abuse"] = "spam" if likeness["spam"] >= likeness["abuse"] else "abuse"
     lesson = None
     if likeness[taught] >= ALIKE and likeness[taught] > likeness["ok"]:
-        lesson = Finding("classifier", taught, f"like {taught} that moderators marked", likeness[taught])
+        reason = fixed("like {label} that moderators marked", label=_named(taught))
+        lesson = Finding("classifier", taught, reason, likeness[taught])
         if likeness[taught] >= NEARLY_THE_SAME:
             return Assessment(lesson)
     by_scores = _by_scores(text, scores, likeness["ok"]) if scores else Assessment()
@@ -59,5 +61,9 @@ def _by_scores(text: str, scores: Scores, like_ok: float) -> Assessment:
         return Assessment(is_doubtful=odds > DOUBTFUL or is_foreign or is_plainly_toxic)
     chance = 1 / (1 + math.exp(-odds))
     if odds >= SURE or (is_plainly_toxic and abuse >= SURE_IF_PLAINLY_TOXIC):
-        return Assessment(Finding("classifier", label, f"scored as {label}", chance))
-    return Assessment(Finding("unsure", label, f"may be {label}", chance), is_doubtful=True)
+        return Assessment(Finding("classifier", label, fixed("scored as {label}", label=_named(label)), chance))
+    return Assessment(Finding("unsure", label, fixed("may be {label}", label=_named(label)), chance), is_doubtful=True)
+
+
+def _named(label: str) -> str:
+    return fixed("spam") if label == "spam" else fixed("abuse")

@@ -10,7 +10,7 @@ from townhall.plugins.moderation.base import Ctx, plugin
 from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.detect.rules import Rulebook
 from townhall.plugins.moderation.detect.similarity import fingerprint
-from townhall.runtime import Join, Message, PlatformError, Right, Standing
+from townhall.runtime import Join, Message, PlatformError, Right, Standing, fixed
 
 FLOOD_TIME = timedelta(seconds=10)
 REPEAT_TIME = timedelta(minutes=1)
@@ -63,9 +63,9 @@ def pace(ctx: Ctx, message: Message) -> list[Finding]:
     mark, found = trail.posts[-1].fingerprint, []
     recent = [post for post in trail.posts if abs(message.time - post.time) < REPEAT_TIME]
     if 0 < settings.flood_messages <= sum(abs(message.time - post.time) < FLOOD_TIME for post in recent):
-        found.append(Finding("heuristic", "spam", "flood"))
+        found.append(Finding("heuristic", "spam", fixed("flood")))
     if mark and 1 < settings.repeat_channels <= len({post.channel for post in recent if post.fingerprint == mark}):
-        found.append(Finding("heuristic", "spam", "the same post in several channels"))
+        found.append(Finding("heuristic", "spam", fixed("the same post in several channels")))
     trail.reported = message.time if found else None
     return found
 
@@ -73,15 +73,23 @@ def pace(ctx: Ctx, message: Message) -> list[Finding]:
 async def conduct(ctx: Ctx, message: Message, book: Rulebook) -> list[Finding]:
     settings, found = ctx.settings, []
     if 0 < settings.mention_storm <= len(set(message.mentions)):
-        found.append(Finding("heuristic", "spam", "mention storm"))
+        found.append(Finding("heuristic", "spam", fixed("mention storm")))
     links = book.links(message)
     if settings.anti_spam:
-        what = "link" if links else "forward" if message.is_forward else "buttons" if message.has_buttons else ""
-        if what and await _is_newcomer(ctx, message):
-            found.append(Finding("rule", "spam", f"a newcomer's {what}", needs_review=True))
+        reason = _barred_to_newcomers(message, has_links=bool(links))
+        if reason and await _is_newcomer(ctx, message):
+            found.append(Finding("rule", "spam", reason, needs_review=True))
     elif any(link.is_invite for link in links) and await _is_newcomer(ctx, message):
-        found.append(Finding("heuristic", "spam", "a newcomer's invite link"))
+        found.append(Finding("heuristic", "spam", fixed("a newcomer's invite link")))
     return found
+
+
+def _barred_to_newcomers(message: Message, *, has_links: bool) -> str:
+    if has_links:
+        return fixed("a newcomer's link")
+    if message.is_forward:
+        return fixed("a newcomer's forward")
+    return fixed("a newcomer's buttons") if message.has_buttons else ""
 
 
 async def is_exempt(ctx: Ctx, message: Message) -> bool:

@@ -17,7 +17,7 @@ from townhall.plugins.moderation.base import Ctx
 from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.detect.folding import undisguise
 from townhall.plugins.moderation.detect.rules import excerpt
-from townhall.runtime import Message, ModelError, shorten
+from townhall.runtime import Message, ModelError, fixed, shorten
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,17 @@ _ARGUES = re.compile(
 )
 
 Verdict = Literal["allow", "abuse", "spam", "rule", "manipulation"]
-_FINDINGS: dict[Verdict, Finding | None] = {
-    "allow": None,
-    "abuse": Finding("judge", "abuse", "judged to be abuse"),
-    "spam": Finding("judge", "spam", "judged to be spam"),
-    "rule": Finding("judge", "abuse", "judged to break this channel's rules"),
-    "manipulation": Finding("unsure", "abuse", "tries to steer the judge"),
-}
+
+
+def _finding(verdict: Verdict) -> Finding | None:
+    findings: dict[Verdict, Finding | None] = {
+        "allow": None,
+        "abuse": Finding("judge", "abuse", fixed("judged to be abuse")),
+        "spam": Finding("judge", "spam", fixed("judged to be spam")),
+        "rule": Finding("judge", "abuse", fixed("judged to break this channel's rules")),
+        "manipulation": Finding("unsure", "abuse", fixed("tries to steer the judge")),
+    }
+    return findings[verdict]
 
 
 class _Ruling(BaseModel):
@@ -96,7 +100,7 @@ class Judge:
                 return [_failed(doubt, error) for doubt in batch]
             verdicts = [None] * len(batch)  # one of them may have made the model refuse
         if len(batch) == 1 and not nearby:
-            return [_FINDINGS[verdict] for verdict in verdicts if verdict]
+            return [_finding(verdict) for verdict in verdicts if verdict]
         if len(batch) > 1 and "manipulation" in verdicts:
             verdicts = [None] * len(batch)
         pairs = zip(batch, verdicts, strict=True)
@@ -114,10 +118,12 @@ class Judge:
             if was_batched and _differ(alone, in_context):
                 [in_context] = await self._ask([doubt.message], nearby)
         except ModelError as error:
-            return doubt.unresolved("the judge's verdict could not be confirmed") if first else _failed(doubt, error)
+            if not first:
+                return _failed(doubt, error)
+            return doubt.unresolved(fixed("the judge's verdict could not be confirmed"))
         if _differ(alone, in_context):
-            return doubt.unresolved("judged one way in its context, and another way alone")
-        return _FINDINGS[alone]
+            return doubt.unresolved(fixed("judged one way in its context, and another way alone"))
+        return _finding(alone)
 
     async def _ask(self, messages: Sequence[Message], nearby: Sequence[Message]) -> list[Verdict]:
         speakers: dict[str, int] = {}
@@ -164,7 +170,7 @@ def _failed(doubt: Doubt, error: ModelError) -> Finding | None:
     if error.kind == "budget":
         return doubt.local
     log.warning("The judge failed (%s), so a message in %s goes to review", error.kind, doubt.message.place.key)
-    return doubt.unresolved("the judge gave no verdict")
+    return doubt.unresolved(fixed("the judge gave no verdict"))
 
 
 @cache

@@ -12,7 +12,7 @@ from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.detect.folding import undisguise
 from townhall.plugins.moderation.detect.settings import DetectionSettings
 from townhall.plugins.moderation.detect.words import word_list
-from townhall.runtime import Message, compile_pattern
+from townhall.runtime import Message, compile_pattern, fixed
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -49,15 +49,15 @@ class Rulebook:
         """The rules that the message breaks, whoever wrote it."""
         text, found = full_text(message), []
         if self.has_blocked_word(text):
-            found.append(Finding("rule", "abuse", "blocked word"))
+            found.append(Finding("rule", "abuse", fixed("blocked word")))
         if self._patterns and any(p.search(form) for form in {text, undisguise(text)} for p in self._patterns):
-            found.append(Finding("rule", "spam", "blocked pattern"))
+            found.append(Finding("rule", "spam", fixed("blocked pattern")))
         if self._blocked and any(address.is_under(self._blocked) for address in find_addresses(text)):
-            found.append(Finding("rule", "spam", "blocked domain"))
+            found.append(Finding("rule", "spam", fixed("blocked domain")))
         if self.settings.block_links and self.links(message):
-            found.append(Finding("rule", "spam", "link"))
+            found.append(Finding("rule", "spam", fixed("link")))
         elif self.settings.block_invites and any(link.is_invite for link in self.links(message)):
-            found.append(Finding("rule", "spam", "invite link"))
+            found.append(Finding("rule", "spam", fixed("invite link")))
         return found
 
     def has_blocked_word(self, markdown: str) -> bool:

@@ -17,7 +17,7 @@ from townhall.plugins.moderation.detect import behaviour, cascade, spaces
 from townhall.plugins.moderation.detect.classifier_queue import BACKLOG_SECONDS
 from townhall.plugins.moderation.detect.finding import Finding
 from townhall.plugins.moderation.detect.judge import Doubt
-from townhall.runtime import Cancel, Edit, Message
+from townhall.runtime import Cancel, Edit, Message, fixed
 
 REMOVED = Cancel("removed by moderation")
 RULES_SECONDS = 20
@@ -63,7 +63,7 @@ async def resume(ctx: Ctx, message: Message, tries: int) -> None:
     if _job_key(message) in ctx.state(_Underway):
         await _leave_job(ctx, message, tries)
     elif tries >= MOST_TRIES:  # it may be what brings the bot down
-        await policy.handle(ctx, message, [Finding("unsure", "abuse", "could not be screened")])
+        await policy.handle(ctx, message, [Finding("unsure", "abuse", fixed("could not be screened"))])
     elif not await _rules_remove(ctx, message) and await cascade.has_stages(ctx, message):
         await _start_stages(ctx, message, tries + 1)
 
