@@ -59,3 +59,12 @@ async def test_dates_are_in_the_language_of_their_sentence(chat, language, said)
     await chat.start(config={"chat.language": language})
     chat.cheap.will_say({"when": "every Friday at 9", "what": "tea"})
     assert re.search(said, (await chat.say(chat.ana, "/remind freitags um 9 Tee"))[0])
+
+
+async def test_an_appeal_by_dm_reaches_the_moderators_in_their_language(german):
+    await german.say(german.mod, "/warn @ana")
+    posted = await german.say(german.ana, "/appeal sorry", german.dm(german.ana))
+    assert any("Einspruch: sorry" in text for text in posted)
+    assert any(
+        "Dein Einspruch in general wurde angenommen" in text for text in await german.press(german.mod, "Annehmen")
+    )

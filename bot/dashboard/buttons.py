@@ -24,6 +24,7 @@ async def press(ctx: Context[Any], data: str) -> Notice:
     except (KeyError, ValueError):
         return Notice("That button no longer works.", failed=True)
     ctx = ctx.runtime.plugins.context(button.plugin, ctx.origin)
+    ctx.speak_here()  # what the button does is said in chat
     arguments["space"] = await tags.of_space(ctx)  # a sign-in reaches no other
     try:
         return Notice(plain(await button.signature.call(button.timeout, ctx, **arguments)))

@@ -118,6 +118,7 @@ async def _file(ctx: Ctx, number: int, text: str) -> Fixed:
         if not _is_open_to_appeal(ctx, case):
             raise UserError(fixed("You have no case that can be appealed. Each can be appealed once."))
         ctx, filed = ctx.at(case.place), Appeal(number, text, ctx.event_id)
+        ctx.speak_here()  # it may have come by DM, and its card is for the space's moderators
         if not await _find(ctx, number):
             filed = replace(filed, posts=await modlog.post(ctx, await card(ctx, filed)))
             await ctx.store.space.set(f"appeal/{number:08}", filed, about=ctx.member)

@@ -22,5 +22,8 @@ async def of_space(ctx: Ctx) -> str:
 async def in_space(ctx: Ctx, tag: str) -> Ctx:
     """A tag proves nothing: check the presser's rights there."""
     if place := await ctx.store.everywhere.get_as(Place, f"space/{tag}"):
-        return ctx.at(place)
+        there = ctx.at(place)
+        if place.space_key != ctx.place.space_key:
+            there.speak_here()
+        return there
     raise UserError(fixed("That button no longer works."))

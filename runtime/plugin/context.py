@@ -175,6 +175,10 @@ class Context(Generic[S]):
         """The same work, in another place. Mind its audience."""
         return replace(self, origin=replace(self.origin, place=place))
 
+    def speak_here(self) -> None:
+        """Give `fixed` texts this place's language, for the rest of the handler. `at` leaves the language as it is."""
+        self.runtime.speak_for(self.place)
+
     def acting_for(self, member: Member) -> Context[S]:
         """The same place, with this member's rights and budget: for a route that has found out who is asking."""
         return replace(self, origin=replace(self.origin, member=member))
