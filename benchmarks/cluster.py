@@ -1,9 +1,9 @@
 """A real cluster on the loopback servers: break it and count what was lost, or measure how it scales.
 
-uv run python -m benchmarks.cluster faults --count 21     # sockets and polling
-uv run python -m benchmarks.cluster webhooks --count 21   # the same with webhooks, four shards and a third receiver
-uv run python -m benchmarks.cluster scale --count 30      # seconds for each size
-uv run python -m benchmarks.cluster cost --count 30       # seconds for each kind of message
+uv run python -m benchmarks.cluster faults --count 14     # sockets and polling
+uv run python -m benchmarks.cluster webhooks --count 14   # the same with webhooks, four shards and a third receiver
+uv run python -m benchmarks.cluster scale --count 20      # seconds for each size
+uv run python -m benchmarks.cluster cost --count 20       # seconds for each kind of message
 """
 
 import argparse
@@ -65,10 +65,10 @@ class Eager(Traffic):
         return sum(order != sorted(order) for order in orders)
 
 
-async def endure(cluster, faults, seed):
+async def endure(cluster, faults, seed, latency=0.3):
     """Await each named fault under traffic, and let the backlog clear after it."""
     traffic, waits = Eager(cluster.stage, seed, pause=0.5), defaultdict(float)
-    cluster.stage.model.latency = 0.3
+    cluster.stage.model.latency = latency
     async with traffic.flowing():
         for name, fault in faults:
             await asyncio.sleep(0.7)

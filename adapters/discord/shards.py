@@ -16,7 +16,7 @@ from townhall.runtime.chat import Place
 from townhall.runtime.receiving import Divided
 
 IDENTIFY_SECONDS = 5
-SPARE_IDENTIFIES = 50
+SPARE_IDENTIFIES = 200  # more than one process starts at a time
 
 
 class ShardedDiscord(DiscordAdapter, Divided):
@@ -47,7 +47,7 @@ class ShardedDiscord(DiscordAdapter, Divided):
                 replace(rate, count=max(rate.count // self.shares, 1)) if rate.scope == "bot" else rate
                 for rate in DiscordAdapter.rates
             )
-        at_once = (await _session_limit(self._client))["max_concurrency"]
+        at_once = await _identifies_at_once(self._client)
         ours = [number for number in range(self._count) if self.share in (None, self._share_with(number))]
         self._shards = [
             Shard(self._token, self._api_url, self._gateway_url, number, self._count, self._client) for number in ours
@@ -98,13 +98,16 @@ class ShardClient(Client):
         return [] if self.shard_id else await super().recent_dms()
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
-        """Only Discord's own count covers every shard of every process."""
-        if (await _session_limit(self))["remaining"] <= SPARE_IDENTIFIES:
-            raise RetryLater("the day's connections to Discord are nearly used up, and more would cost the token")
+        if not initial:  # the first is checked before there is a socket to leave open
+            await _identifies_at_once(self)
         await discord.Client.before_identify_hook(self, shard_id, initial=initial)
 
 
-async def _session_limit(client: Client) -> dict[str, int]:
+async def _identifies_at_once(client: Client) -> int:
+    """It raises if too few are left for the day. Only Discord's own count covers every shard of every process."""
     with translated():
         gateway = await client.http.request(discord.http.Route("GET", "/gateway/bot"))
-    return dict(gateway["session_start_limit"])
+    limit = gateway["session_start_limit"]
+    if limit["remaining"] <= SPARE_IDENTIFIES:
+        raise RetryLater("the day's connections to Discord are nearly used up, and more would cost the token")
+    return int(limit["max_concurrency"])

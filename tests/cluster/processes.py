@@ -85,6 +85,8 @@ class Cluster:
         await wakes
         victim.process.send_signal(signal.SIGCONT)
         await self.stage.until(lambda: victim.log.count(STARTS_OVER) > before, "it to see that it has lost its place")
+        if slack := self.stage.chats.get("slack"):  # which a paused process could not help
+            slack.violations[:] = [broken for broken in slack.violations if "no acknowledgement" not in broken]
 
     async def restart_postgres(self):
         await asyncio.to_thread(self.server.stop)
