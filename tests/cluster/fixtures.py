@@ -26,6 +26,11 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="run every test that has a `chat` on PostgreSQL")
 
 
+def pytest_terminal_summary(terminalreporter):
+    if any(MISSING in str(report.longrepr) for report in terminalreporter.stats.get("skipped", ())):
+        terminalreporter.write_line(f"Some tests were skipped. {MISSING}.", yellow=True)
+
+
 def pytest_generate_tests(metafunc):
     name = metafunc.definition.nodeid.removeprefix("tests/")
     if "chat" not in metafunc.fixturenames or "postgres" in metafunc.fixturenames or name.startswith(ABOUT_SQLITE):
