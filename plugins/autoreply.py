@@ -27,6 +27,7 @@ from townhall.runtime import (
     escape,
     fixed,
     shorten,
+    whole_words,
 )
 
 MOST_RULES = 100
@@ -71,7 +72,7 @@ class Rule:
         wanted = _folded(self.trigger)
         if self.match == "exact":
             return folded.rstrip(".!? ") == wanted.rstrip(".!? ")
-        return wanted in folded and bool(re.search(_whole_words(wanted), folded))
+        return wanted in folded and bool(whole_words(wanted).search(folded))
 
 
 @dataclass
@@ -253,11 +254,3 @@ def _describe(rule: Rule) -> Fixed:
 
 def _folded(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split())
-
-
-def _whole_words(wanted: str) -> str:
-    """Scripts that are written without spaces have no word edges to look for."""
-    letter = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"
-    before = f"(?<!{letter})" if re.match(letter, wanted[0]) else ""
-    after = f"(?!{letter})" if re.match(letter, wanted[-1]) else ""
-    return before + re.escape(wanted) + after

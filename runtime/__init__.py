@@ -85,6 +85,7 @@ from townhall.runtime.section import Section
 from townhall.runtime.store.items import Store
 from townhall.runtime.store.jobs import ScheduledJob
 from townhall.runtime.text import Fixed, code, escape, link, normalize, shorten
+from townhall.runtime.whole_words import whole_words
 from townhall.runtime.windows import Windows
 
 __all__ = [  # noqa: RUF022 (by topic)
@@ -113,5 +114,5 @@ __all__ = [  # noqa: RUF022 (by topic)
     "Store", "Memory", "MemoryFilter", "MemoryProvider", "Embedding", "Schedule", "ScheduledJob",
     # Helpers
     "take_duration", "take_past", "take_schedule", "NoTime", "Windows", "compile_pattern", "keywords", "page_texts",
-    "Sound", "convert_sound", "has_speech_extra", "speakable", "install_command", "given_files",
+    "Sound", "convert_sound", "has_speech_extra", "speakable", "install_command", "given_files", "whole_words",
 ]  # fmt: skip

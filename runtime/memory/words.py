@@ -6,10 +6,10 @@ import re
 from functools import lru_cache
 
 from townhall.runtime.text import normalize
+from townhall.runtime.whole_words import UNSPACED
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, and Hangul with its particles
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out their vowel signs
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
+_WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[{_INDIC}])+)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|['’](?:s|m|d|ll|re|ve)\b")
 _ENDING = re.compile(r"(?<=\w{3})(?:ings?|ed|(?<![su])s)$")

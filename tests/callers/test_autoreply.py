@@ -16,6 +16,7 @@ MINUTE = timedelta(seconds=61)
         ("!faq Yes", "!faq", True),
         ("“what's the  ip” Yes", "so What’s the ip?", True),
         ("规则 Yes", "请问规则在哪里", True),
+        ("규칙 Yes", "규칙은 어디에 있나요", True),
         ("help Yes match=exact", "Help!", True),
         ("help Yes match=exact", "help me", False),
         (r"^v\d+$ Yes match=pattern", "v12", True),
