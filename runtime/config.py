@@ -15,6 +15,7 @@ from townhall.runtime.models.config import ModelRoles, Price, ProviderConfig
 from townhall.runtime.section import Section, suggest
 
 _USER_IDS = {"discord": r"\d+", "slack": r"[UW][A-Z0-9]+", "telegram": r"\d+"}
+_LOOPBACKS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def _member_key(text: str) -> str:
@@ -39,6 +40,11 @@ def _address(text: str) -> str:
     if not (found := re.fullmatch(r"[^/\s]+:(\d+)", text)) or int(found[1]) > 65535:
         raise ValueError('write a host and a port, such as "127.0.0.1:8787"')
     return text
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -70,6 +76,18 @@ class Limits(Section):
 class Http(Section):
     listen: Address | None = Field(None, description="host:port. The server is off unless set.")
     public_url: Url | None = Field(None, description="The address that others reach it by, behind a proxy.")
+
+    @property
+    def is_on_every_interface(self) -> bool:
+        return self.listen is not None and host_and_port(self.listen)[0] in _LOOPBACKS
+
+    @property
+    def local_url(self) -> str:
+        """Where a program on this machine reaches the server."""
+        assert self.listen
+        host, port = host_and_port(self.listen)
+        host = _LOOPBACKS.get(host, host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class TelegramConfig(Section):

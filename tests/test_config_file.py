@@ -3,6 +3,7 @@ import pytest
 from townhall.bot.app import App
 from townhall.bot.config import load_config, load_secrets
 from townhall.runtime import SetupError
+from townhall.runtime.config import Http
 from townhall.runtime.secrets import Secrets
 
 
@@ -90,3 +91,11 @@ def test_a_file_in_another_encoding_is_named(path):
     path.write_text("owners = []", encoding="utf-16")
     with pytest.raises(SetupError, match="save it as UTF-8"):
         load_config(path)
+
+
+@pytest.mark.parametrize(
+    ("listen", "url"),
+    [("0.0.0.0:80", "http://127.0.0.1:80"), ("[::]:80", "http://[::1]:80"), ("bot.lan:80", "http://bot.lan:80")],
+)
+def test_the_server_is_reached_by_an_address_that_can_be_called(listen, url):
+    assert Http(listen=listen).local_url == url

@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from townhall.bot.cli.common import ConfigFile, launch
-
-if TYPE_CHECKING:
-    from townhall.bot.embedding import Answer, Question
-    from townhall.runtime.config import Config
-    from townhall.runtime.secrets import Secrets
-
-_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
 def register(cli: typer.Typer) -> None:
@@ -34,6 +27,7 @@ def register(cli: typer.Typer) -> None:
         from pydantic import ValidationError
 
         from townhall.adapters.markdown import printable
+        from townhall.bot.ask_once import ask
         from townhall.bot.embedding import LONGEST_TEXT, Question
         from townhall.runtime.section import explain
 
@@ -54,61 +48,3 @@ def register(cli: typer.Typer) -> None:
             if answer.text or answer.error:
                 typer.echo(printable(answer.text or f"The run ended: {answer.error}."), err=bool(answer.error))
         raise typer.Exit(1 if answer.error else 0)
-
-
-async def ask(config: Config, secrets: Secrets, question: Question) -> Answer:
-    """In this process, or through the bot that holds the data folder."""
-    from townhall.bot.app import App
-    from townhall.bot.embedding import Townhall
-    from townhall.bot.local_notice import prepare_chat_model
-    from townhall.runtime.errors import DataFolderBusy, SetupError, UserError
-
-    app = App(config, secrets)
-    try:
-        async with app.running():
-            if not (question.model or question.to):
-                await prepare_chat_model(app.runtime)
-            return await Townhall(app.runtime).ask(**dict(question))
-    except UserError as error:
-        raise SetupError(error.text) from None
-    except DataFolderBusy as busy:
-        if not (config.http.listen and (token := secrets.get("TOWNHALL_HTTP_TOKEN"))):
-            raise SetupError(
-                f"{busy} To ask through it instead, set listen under [http] and TOWNHALL_HTTP_TOKEN, and restart it."
-            ) from None
-    return await _ask_the_running_bot(config.http.listen, token, question)
-
-
-async def _ask_the_running_bot(listen: str, token: str, question: Question) -> Answer:
-    import asyncio
-
-    import aiohttp
-
-    from townhall.bot.embedding import Answer
-    from townhall.runtime.errors import SetupError
-
-    host, _, port = listen.rpartition(":")
-    url = f"http://{_EVERY_INTERFACE.get(host, host)}:{port}"
-    headers, patience = {"Authorization": f"Bearer {token}"}, aiohttp.ClientTimeout(total=60)
-    async with aiohttp.ClientSession(headers=headers, timeout=patience) as http:
-
-        async def call(method: str, path: str, body: object = None) -> Any:
-            try:
-                async with http.request(method, f"{url}/v1/runs{path}", json=body, allow_redirects=False) as response:
-                    reply = await response.json()
-            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-                raise SetupError(
-                    f"Another Townhall is using the data folder, but its gateway at {url} does not answer: {error}"
-                ) from None
-            if not response.ok:
-                raise SetupError(f"The running bot refused: {reply.get('error', response.reason)}")
-            return reply
-
-        run = (await call("POST", "", question.model_dump(mode="json")))["id"]
-        try:
-            while (reply := await call("GET", f"/{run}"))["status"] == "timeout":
-                pass
-        except asyncio.CancelledError:  # Ctrl-C stops the run too
-            await call("POST", f"/{run}/abort")
-            raise
-    return Answer.model_validate(reply)

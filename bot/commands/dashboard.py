@@ -41,7 +41,7 @@ def _address(ctx: Ctx) -> str:
                 table=code("[http]"),
             )
         )
-    if not http.public_url and http.listen.rpartition(":")[0] in ("0.0.0.0", "[::]", "::"):
+    if not http.public_url and http.is_on_every_interface:
         raise UserError(
             fixed(
                 "I don't know the dashboard's address. My owner can set {setting} under {table}, and restart me.",
@@ -49,4 +49,4 @@ def _address(ctx: Ctx) -> str:
                 table=code("[http]"),
             )
         )
-    return http.public_url or f"http://{http.listen}"
+    return http.public_url or http.local_url

@@ -14,6 +14,7 @@ from yarl import URL
 
 import townhall.bot.http as folder
 from townhall.bot.http.auth import TOKEN, requiring
+from townhall.runtime.config import host_and_port
 from townhall.runtime.errors import SetupError
 from townhall.runtime.runtime import Runtime
 
@@ -33,12 +34,12 @@ def application(runtime: Runtime) -> web.Application:
 
 @asynccontextmanager
 async def listening(runtime: Runtime, listen: str) -> AsyncIterator[str]:
-    host, _, port = listen.rpartition(":")
+    host, port = host_and_port(listen)
     runner = web.AppRunner(application(runtime), access_log=None, shutdown_timeout=CLOSING_SECONDS)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host.strip("[]"), int(port)).start()
+            await web.TCPSite(runner, host, port).start()
         except (OSError, OverflowError) as error:
             is_busy = getattr(error, "errno", None) == errno.EADDRINUSE
             why = "another program has that port. Stop it, or choose another" if is_busy else error

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from townhall.runtime.adapter import Adapter, PlatformError, Problem
 from townhall.runtime.chat import Place
-from townhall.runtime.config import Config
+from townhall.runtime.config import Config, host_and_port
 from townhall.runtime.errors import SetupError
 from townhall.runtime.models.service import Models
 from townhall.runtime.models.types import ModelError
@@ -50,9 +50,9 @@ def config_problems(runtime: Runtime, adapters: Iterable[Adapter]) -> list[Probl
 
 
 async def port_problems(listen: str) -> list[Problem]:
-    host, _, port = listen.rpartition(":")
+    host, port = host_and_port(listen)
     try:
-        server = await asyncio.get_running_loop().create_server(asyncio.Protocol, host.strip("[]"), int(port))
+        server = await asyncio.get_running_loop().create_server(asyncio.Protocol, host, port)
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         return [Problem(f"The bot cannot listen there: {why}.", "Choose another `listen` under [http].", is_fatal=True)]
