@@ -8,6 +8,7 @@ import logging
 import secrets
 
 from townhall.bot.approvals import Approvals, guests_entry, member_entry, space_entry
+from townhall.bot.invoke import command_name
 from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member, Message, Place
 from townhall.runtime.i18n import fixed
@@ -158,16 +159,12 @@ class Access:
         return code(self._runtime.adapters[place.platform].command_prefix + line)
 
 
-def _command_name(event: Event) -> str:
-    return "".join(event.line.casefold().split()[:1]) if isinstance(event, CommandCall) else ""
-
-
 def _is_owners_business(event: Event) -> bool:
-    return event.place.is_dm or _command_name(event) == "approve"
+    return event.place.is_dm or command_name(event) == "approve"
 
 
 def _is_for_former_members(event: Event) -> bool:
-    return isinstance(event, ButtonPress) or _command_name(event) in ("appeal", "mydata")
+    return isinstance(event, ButtonPress) or command_name(event) in ("appeal", "mydata")
 
 
 def is_addressed(event: Event) -> bool:

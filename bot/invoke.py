@@ -9,7 +9,7 @@ from typing import Any
 
 from townhall.runtime.adapter import PlatformError, Refused
 from townhall.runtime.agent.notices import notice_for
-from townhall.runtime.chat import ButtonPress, CommandCall, Member
+from townhall.runtime.chat import ButtonPress, CommandCall, Event, Member
 from townhall.runtime.delivery.door import held_back_notice
 from townhall.runtime.errors import UserError
 from townhall.runtime.i18n import fixed
@@ -33,9 +33,14 @@ Call = CommandCall | ButtonPress
 LOOK_UP_SECONDS = 120
 
 
+def command_name(event: Event) -> str:
+    """A command's first word; nothing for any other event."""
+    return "".join(event.line.casefold().split()[:1]) if isinstance(event, CommandCall) else ""
+
+
 def is_ours(runtime: Runtime, call: CommandCall) -> bool:
     """In a group, an unknown command that names no bot is probably another bot's."""
-    root = "".join(call.line.casefold().split()[:1])
+    root = command_name(call)
     known = any(name.split()[0] == root for name in runtime.plugins.commands)
     return known or call.message is None or call.message.is_addressed
 

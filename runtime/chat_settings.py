@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -55,6 +56,10 @@ class ChatSettings(Section):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def show_time(self, time: datetime) -> str:
+        """The date and the minute, by this place's clock."""
+        return f"{time.astimezone(self.zone):%Y-%m-%d %H:%M}"
 
     @property
     def language_instruction(self) -> str:

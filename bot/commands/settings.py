@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from townhall.bot.commands.core import LINES, Ctx, plugin
+from townhall.bot.values import as_text
 from townhall.runtime import Fixed, Right, UserError, code, fixed, shorten
 from townhall.runtime.plugin.configure import Configure
 from townhall.runtime.settings import Scope, Setting
@@ -47,7 +48,7 @@ async def show_log(ctx: Ctx) -> str:
     lines = [
         fixed(
             "{time} {name}: {key} = {value} ({scope})",
-            time=f"{change.time.astimezone(ctx.chat.zone):%Y-%m-%d %H:%M}",
+            time=ctx.chat.show_time(change.time),
             name=change.author,
             key=code(change.key),
             value=fixed("reset") if change.is_reset else shown(change.value, 80),
@@ -88,7 +89,5 @@ def _describe(ctx: Ctx, setting: Setting, length: int = 200) -> Fixed:
 
 
 def shown(value: Any, length: int) -> Fixed:
-    if isinstance(value, list | tuple | set | frozenset):
-        value = ", ".join(map(str, value))
-    text = str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+    text = as_text(value)
     return code(shorten(text, length)) if text else fixed("empty")

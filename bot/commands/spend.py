@@ -8,6 +8,7 @@ from datetime import timedelta
 from operator import attrgetter
 
 from townhall.bot.commands.core import LINES, Ctx, plugin
+from townhall.bot.values import dollars
 from townhall.runtime import Fixed, Member, ModelError, Right, code, fixed, shorten
 from townhall.runtime.models.budget import Holder, NearCap, Period, span
 from townhall.runtime.store import ledger, messages
@@ -24,10 +25,10 @@ async def spend(ctx: Ctx, period: Period = "day") -> str:
     caps = ctx.runtime.model.budget.caps[period]
 
     def total(name: Fixed, holder: Holder, counted: Sequence[Spending]) -> Fixed:
-        spent = _dollars(sum(row.usd for row in counted))
+        spent = dollars(sum(row.usd for row in counted))
         if (cap := caps[holder]) is None:
             return fixed("{name}: {spent}", name=name, spent=spent)
-        return fixed("{name}: {spent} of {cap}", name=name, spent=spent, cap=_dollars(cap))
+        return fixed("{name}: {spent} of {cap}", name=name, spent=spent, cap=dollars(cap))
 
     heading = fixed("**Spent today (UTC)**") if period == "day" else fixed("**Spent this month (UTC)**")
     lines = [heading, total(fixed("You"), "member", [row for row in rows if row.member == ctx.member.key])]
@@ -63,8 +64,8 @@ async def _tell_near_cap(ctx: Ctx, near: NearCap) -> None:
         text = fixed(
             "{who} has spent {spent} of {cap} {when}. Replies stop near the cap; /spend shows where it went.",
             who=fixed("The bot") if holder == "bot" else code(space),
-            spent=_dollars(near.spent),
-            cap=_dollars(near.cap),
+            spent=dollars(near.spent),
+            cap=dollars(near.cap),
             when=fixed("today") if near.period == "day" else fixed("this month"),
         )
         ctx.runtime.tell_owners(text, topic=topic)
@@ -99,9 +100,5 @@ def _largest(rows: Sequence[Spending], key: Callable[[Spending], str]) -> dict[s
 
 def _listed(title: Fixed, totals: dict[str, float], name: Callable[[str], str]) -> Iterator[Fixed]:
     if totals:
-        entries = (Fixed(" ").join((name(key), _dollars(usd))) for key, usd in totals.items())
+        entries = (Fixed(" ").join((name(key), dollars(usd))) for key, usd in totals.items())
         yield fixed("{name}: {spent}", name=title, spent=COMMAS.join(entries))
-
-
-def _dollars(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"

@@ -8,8 +8,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from pydantic_core import to_jsonable_python
-
+from townhall.bot.values import as_text
 from townhall.runtime.chat import NOWHERE, Place
 from townhall.runtime.runtime import Runtime
 from townhall.runtime.scopes import Mark
@@ -48,17 +47,6 @@ def field_for(runtime: Runtime, setting: Setting, place: Place) -> Field:
         choices.setdefault(text, text)
     widget = _widget(setting, value, bool(choices))
     return Field(setting, widget, choices, text, as_text(inherited), source, setting.has(Mark.OWNER_ONLY))
-
-
-def as_text(value: Any, separator: str = ", ") -> str:
-    """As it would be typed after /config set."""
-    match value := to_jsonable_python(value):
-        case list():
-            return separator.join(map(as_text, value))
-        case bool():
-            return str(value).lower()
-        case _:
-            return "" if value is None else str(value)
 
 
 def parsed(setting: Setting, typed: str, was: str) -> Any:

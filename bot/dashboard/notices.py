@@ -30,9 +30,9 @@ class Mailbox:
         await self._store.set(self.key, notice, ttl=LASTS, about=self._member)
 
     async def take(self) -> Notice | None:
-        if stored := await self._store.get(self.key):
+        if notice := await self._store.get_as(Notice, self.key):
             await self._store.delete(self.key)
-        return Notice(**stored) if stored else None
+        return notice
 
     async def wait(self, seconds: float, otherwise: Notice) -> None:
         """Until there is a notice to take."""

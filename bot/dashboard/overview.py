@@ -12,8 +12,9 @@ from aiohttp import web
 
 from townhall.bot.approvals import Approvals
 from townhall.bot.dashboard import charts
-from townhall.bot.dashboard.rendering import dollars, figure
+from townhall.bot.dashboard.rendering import figure
 from townhall.bot.dashboard.visit import Visit
+from townhall.bot.values import dollars
 from townhall.plugins.moderation import appeals, reviews
 from townhall.runtime.chat import Place
 from townhall.runtime.rights import Right

@@ -6,7 +6,8 @@ from datetime import datetime, tzinfo
 from functools import cache
 from typing import TYPE_CHECKING
 
-from townhall.adapters.markdown import Markup, render
+from townhall.adapters.markdown import plain_text
+from townhall.bot.values import dollars
 from townhall.runtime.text import escape
 
 if TYPE_CHECKING:
@@ -29,17 +30,9 @@ def environment() -> Environment:
     return templates
 
 
-class _Unsplit(Markup):
-    limit = 100_000
-
-
 def plain(answer: str) -> str:
     """What the bot would have answered in chat, without its Markdown."""
-    return "\n".join(part.plain for part in render(escape(answer), _Unsplit()))
-
-
-def dollars(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
+    return plain_text(escape(answer))
 
 
 def figure(count: float) -> str:

@@ -10,6 +10,7 @@ from aiohttp import web
 from townhall.bot.dashboard import fields
 from townhall.bot.dashboard.rendering import plain
 from townhall.bot.dashboard.visit import Halt, Visit
+from townhall.bot.values import as_text
 from townhall.runtime.adapter import PlatformError
 from townhall.runtime.chat import Place
 from townhall.runtime.errors import UserError
@@ -93,5 +94,5 @@ async def _page(visit: Visit, place: Place, faults: Mapping[str, str], saved: li
         faults=faults,
         saved=saved,
         may_change=Right.ADMIN in visit.rights,
-        changes=[(change, fields.as_text(change.value)) for change in changes],
+        changes=[(change, as_text(change.value)) for change in changes],
     )

@@ -77,10 +77,7 @@ def _listed(fact: Memory) -> str:
 
 
 def _line(ctx: Ctx, message: Message) -> str:
-    when = link(
-        message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"),
-        ctx.at(message.place).platform.link(message.id),
-    )
+    when = link(ctx.chat.show_time(message.time), ctx.at(message.place).platform.link(message.id))
     return f"- {when} {escape(message.author.name)}: {_quoted(message.text)}"
 
 

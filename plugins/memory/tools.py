@@ -43,7 +43,7 @@ def _question_id(ctx: Ctx) -> str:
 def _as_data(ctx: Ctx, message: Message) -> str:
     said = {
         "from": message.author.name,
-        "time": message.time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M"),
+        "time": ctx.chat.show_time(message.time),
         "said": shorten(message.text, LONGEST_MESSAGE),
     }
     url = ctx.at(message.place).platform.link(message.id)

@@ -35,7 +35,7 @@ async def messages_since(ctx: Ctx, time: datetime, message_id: str) -> list[Mess
 
 async def summary_of(ctx: Ctx, messages: Sequence[Message], topic: str = "", *, logged: bool = True) -> str:
     """Markdown for the gate. `logged` is False for messages that are not from `ctx.log`."""
-    since = messages[0].time.astimezone(ctx.chat.zone).strftime("%Y-%m-%d %H:%M")
+    since = ctx.chat.show_time(messages[0].time)
     heading = fixed("**Messages since {time}: {count}**", time=since, count=len(messages))
     sources = Sources(ctx, messages)
     why = fixed("This is an extractive summary: lines quoted from the chat, as I have no model that can write one.")
