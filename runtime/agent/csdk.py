@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator
@@ -20,6 +19,7 @@ import claude_agent_sdk as sdk
 from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
+from townhall.runtime.agent.csdk_environment import LONGEST_RESULT, environment
 from townhall.runtime.agent.csdk_relay import LARGEST_MESSAGE, Relay
 from townhall.runtime.agent.prompt import quoted
 from townhall.runtime.errors import SetupError
@@ -49,30 +49,6 @@ log = logging.getLogger(__name__)
 SERVER = "townhall"
 PREFIX = f"mcp__{SERVER}__"
 INTERRUPT_SECONDS = 2
-LONGEST_RESULT = 500_000  # characters; past its limit, the SDK puts a result in a file and shows the model the path
-
-_INHERITED = ("PATH", "LANG", "SYSTEMROOT")
-_SWITCHES = (
-    # Nothing but the model is contacted.
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "DISABLE_TELEMETRY",
-    "DISABLE_ERROR_REPORTING",
-    "DISABLE_AUTOUPDATER",
-    # Nothing of the host goes into the prompt.
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
-    "CLAUDE_CODE_DISABLE_CLAUDE_MDS",
-    "CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO",
-    "CLAUDE_CODE_DISABLE_CURRENT_DATE",
-    # A proxy may not know them.
-    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
-    # The runner compacts and retries.
-    "DISABLE_AUTO_COMPACT",
-    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",
-    "CLAUDE_CODE_DISABLE_REFUSAL_RETRY",
-    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE",
-    "CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND",
-)
 
 
 def check_sdk() -> None:
@@ -224,24 +200,10 @@ class _Process:
             permission_mode="dontAsk",
             extra_args={"no-session-persistence": None},
             cwd=folder,
-            env=self._environment(folder, url),
+            env=environment(folder, url, self._relay.token, request.max_tokens),
             max_buffer_size=LARGEST_MESSAGE,
             stderr=lambda line: log.debug("%s", line),
         )
-
-    def _environment(self, folder: str, url: str) -> dict[str, str]:
-        """The SDK passes on all of ours, so what is not needed is blanked."""
-        return {
-            **{name: "" for name in os.environ if name.upper() not in _INHERITED},
-            **dict.fromkeys(_SWITCHES, "1"),
-            **dict.fromkeys(("HOME", "TMPDIR", "CLAUDE_CONFIG_DIR"), folder),
-            "ANTHROPIC_API_KEY": self._relay.token,
-            "ANTHROPIC_BASE_URL": url,
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(self._request.max_tokens),
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "ENABLE_TOOL_SEARCH": "false",
-            "MAX_MCP_OUTPUT_TOKENS": str(LONGEST_RESULT),
-        }
 
     def _server(self) -> Server:
         whole = {"anthropic/maxResultSizeChars": LONGEST_RESULT}
