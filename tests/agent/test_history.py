@@ -44,6 +44,23 @@ async def test_a_thousand_turns_stay_within_the_context_and_each_summary_builds_
     assert told == [str(n) for n in range(1000)]
 
 
+async def test_the_first_hook_to_choose_a_model_wins(chat):
+    plugin = Plugin("kit")
+
+    @plugin.hook("before_model_resolve", priority=1)
+    async def thrifty(ctx: Context, start):
+        return start.with_model("cheap")
+
+    @plugin.hook("before_model_resolve")
+    async def lavish(ctx: Context, start):
+        return start.with_model("chat")
+
+    await chat.start(plugin)
+    chat.cheap.will_say("From the cheap one.")
+    assert await chat.say(chat.ana, "@bot hello") == ["From the cheap one."]
+    assert chat.model.requests == []
+
+
 async def test_each_request_starts_with_the_one_before(chat):
     plugin = Plugin("kit")
 
