@@ -7,7 +7,7 @@ from typing import Literal
 from townhall.runtime.chat import Message
 from townhall.runtime.chat_settings import ChatSettings
 from townhall.runtime.patterns import compile_pattern
-from townhall.runtime.whole_words import whole_words
+from townhall.runtime.word_edges import whole_words
 
 Trigger = Literal["always", "dm", "mention", "reply", "keyword", "pattern"]
 

@@ -85,8 +85,8 @@ from townhall.runtime.section import Section
 from townhall.runtime.store.items import Store
 from townhall.runtime.store.jobs import ScheduledJob
 from townhall.runtime.text import Fixed, code, escape, link, normalize, shorten
-from townhall.runtime.whole_words import whole_words
 from townhall.runtime.windows import Windows
+from townhall.runtime.word_edges import whole_words
 
 __all__ = [  # noqa: RUF022 (by topic)
     # Declaring a plugin

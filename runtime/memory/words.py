@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from townhall.runtime.text import normalize
-from townhall.runtime.whole_words import UNSPACED
+from townhall.runtime.word_edges import UNSPACED
 
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out their vowel signs
 _WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[{_INDIC}])+)")
