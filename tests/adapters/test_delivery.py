@@ -29,10 +29,6 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(courier, "LONGEST_BACK_OFF", 0.02)
 
 
-def post(stage, text, channel=1):
-    return stage.after(stage.runtime.outbox.post(stage.chat.place(channel), Outgoing(text)))
-
-
 async def test_a_429_resumes_at_its_part_and_a_refusal_blocks_nothing(stage):
     def throttle_the_second(call):
         stage.chat.on_call = None
@@ -41,10 +37,10 @@ async def test_a_429_resumes_at_its_part_and_a_refusal_blocks_nothing(stage):
     await stage.start()
     stage.chat.on_call = throttle_the_second
     paragraphs = [letter * (1500 if stage.platform == "discord" else 2500) for letter in "abc"]
-    assert await post(stage, "\n\n".join(paragraphs)) == paragraphs
+    assert await stage.post("\n\n".join(paragraphs)) == paragraphs
 
     stage.chat.fail_next("send", 403)
-    assert (await post(stage, "refused"), await post(stage, "next")) == ([], ["next"])
+    assert (await stage.post("refused"), await stage.post("next")) == ([], ["next"])
     await stage.start()
     assert stage.chat.visible(1) == [*paragraphs, "next"]
 
@@ -53,7 +49,7 @@ async def test_a_send_that_was_cut_off_is_doubled_only_where_it_cannot_be_found(
     await stage.start()
     for _ in range(3):
         stage.chat.cut_next("send")
-    assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+    assert await stage.post("once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
 
 
 async def test_a_send_that_hangs_is_given_up_on_and_doubled_only_where_it_cannot_be_found(stage, monkeypatch):
@@ -64,8 +60,8 @@ async def test_a_send_that_hangs_is_given_up_on_and_doubled_only_where_it_cannot
     monkeypatch.setattr(transport, "CONNECT_SECONDS", 0.5)
     stage.chat.on_call = lambda call: monkeypatch.undo()  # only the first try is short of time
     stage.chat.hang_next("send")
-    assert await post(stage, "once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
-    assert await post(stage, "next") == ["next"]
+    assert await stage.post("once") == ["once"] * (1 if "safe_resend" in stage.adapter.abilities else 2)
+    assert await stage.post("next") == ["next"]
 
 
 @pytest.mark.platforms("telegram")
@@ -73,7 +69,7 @@ async def test_a_reply_outlasts_a_run_of_bad_gateways(stage):
     await stage.start()
     for _ in range(4):
         stage.chat.fail_next("send", 502)
-    assert await post(stage, "once") == ["once"]
+    assert await stage.post("once") == ["once"]
 
 
 async def test_a_refused_file_does_not_take_the_text_with_it(stage):
@@ -117,7 +113,7 @@ async def test_a_typing_sign_that_ends_during_a_global_429_blocks_nothing(stage,
     typing = asyncio.create_task(stage.adapter.typing(stage.chat.place(1)))
     await stage.until(lambda: "Global rate limit" in caplog.text)
     typing.cancel()
-    assert await post(stage, "through") == ["through"]
+    assert await stage.post("through") == ["through"]
 
 
 @pytest.mark.platforms("discord")

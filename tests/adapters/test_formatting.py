@@ -6,10 +6,6 @@ from townhall.runtime.agent import reply
 PINGS = "@everyone <!channel> <@&100000000000000001>"
 
 
-async def post(stage, text):
-    return await stage.after(stage.runtime.outbox.post(stage.chat.place(1), Outgoing(text)))
-
-
 async def stream(stage, monkeypatch, text, pieces):
     monkeypatch.setattr(reply, "TICK", 0.005)
     for name in ("FIRST_BLOCK", "LATER_BLOCKS"):
@@ -36,16 +32,16 @@ async def test_long_markdown_arrives_whole_and_pings_nobody(stage):
 async def test_telegram_shows_text_as_written_and_falls_back_to_plain(stage):
     await stage.start()
     text = "Open <file> with a * at https://example.org/_a_"
-    assert await post(stage, text) == [text]
+    assert await stage.post(text) == [text]
     stage.chat.fail_next("send", 400, code="can't parse entities")
-    assert await post(stage, "**bold** <b>") == ["bold <b>"]
+    assert await stage.post("**bold** <b>") == ["bold <b>"]
     assert "parse_mode" not in stage.calls("send")[-1].raw
 
 
 @pytest.mark.platforms("slack")
 async def test_slack_gets_mrkdwn(stage):
     await stage.start()
-    [shown] = await post(stage, "## Plan\n\n**now** see [docs](https://example.org) `**raw**`")
+    [shown] = await stage.post("## Plan\n\n**now** see [docs](https://example.org) `**raw**`")
     assert shown == "*Plan*\n\n*now* see <https://example.org|docs> `**raw**`"
 
 

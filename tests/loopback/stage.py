@@ -20,7 +20,7 @@ from tests.waiting import PATIENCE, until
 from townhall.bot.app import App
 from townhall.bot.config import load_config
 from townhall.bot.platforms import configured_adapters
-from townhall.runtime import Member, Plugin
+from townhall.runtime import Member, Outgoing, Plugin
 from townhall.runtime.secrets import Secrets
 
 Json = Mapping[str, Any]
@@ -142,6 +142,10 @@ class Stage:
     async def command(self, channel: int, user: int, name: str, **options: Any) -> str:
         """Run a command as this platform spells it, and return the whole answer. `member=5` names user 5."""
         return "\n".join(await self.after(self.chat.command(channel, user, name, **options)))
+
+    async def post(self, text: str, channel: int = 1) -> list[str]:
+        """Have the bot send a text that nobody asked for, and return what arrived."""
+        return await self.after(self.runtime.outbox.post(self.chat.place(channel), Outgoing(text)))
 
     def marker(self) -> str:
         return f"mk-{next(self._markers)}"

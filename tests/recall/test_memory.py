@@ -1,12 +1,10 @@
-import io
 import json
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
+from tests.media.samples import pdf
 from townhall.plugins.memory import plugin as memory_plugin
 from townhall.plugins.memory.documents import PASSAGE_CHARACTERS, passages
 from townhall.runtime import Attachment, Memory, MemoryFilter, Plugin, Quote, RunOptions, keywords
@@ -29,19 +27,6 @@ async def add_document(chat, name, data, media_type="application/octet-stream"):
     chat.platform.files[name] = data
     await chat.say(chat.mod, "", attachments=(Attachment(name, name, media_type, len(data)),))
     return (await chat.say(chat.mod, "/knowledge add"))[0]
-
-
-def pdf(*pages):
-    writer, file = PdfWriter(), io.BytesIO()
-    font = {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Helvetica")}
-    for text in pages:
-        page, content = writer.add_blank_page(300, 300), ContentStream(None, None)
-        fonts = DictionaryObject({NameObject("/F1"): DictionaryObject(font)})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-        content.set_data(f"BT /F1 12 Tf 10 100 Td ({text}) Tj ET".encode())
-        page.replace_contents(content)
-    writer.write(file)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize(
