@@ -56,6 +56,10 @@ def load_plugins(config: Config, *given: Plugin) -> list[Plugin]:
     return [plugin for plugin in found if plugin.name not in off]
 
 
+def has_outside_plugins(config: Config) -> bool:
+    return bool(config.plugin_files or entry_points(group=ENTRY_POINT_GROUP))
+
+
 def _is_off(enabled: object) -> bool:
     try:
         return enabled is not True and not TypeAdapter(bool).validate_python(enabled)

@@ -6,8 +6,9 @@ import os
 from datetime import timedelta
 from typing import Any
 
-import telegram
 from telegram import error as errors
+from telegram.request import RequestData
+from telegram.request._requestparameter import RequestParameter
 
 from townhall.adapters.cache import Cache
 from townhall.adapters.errors import NETWORK_ERRORS, BadToken, Denied, from_network, tolerating
@@ -41,17 +42,15 @@ class Conflict(RetryLater):
 class Api:
     def __init__(self, token: str, url: str, chats: Chats) -> None:
         self.transport, self.chats, self._cache = AiohttpRequest(), chats, Cache()
-        self.bot = telegram.Bot(
-            token, f"{url}/bot", f"{url}/file/bot", request=self.transport, get_updates_request=self.transport
-        )
+        self._methods_url, self._files_url = f"{url}/bot{token}", f"{url}/file/bot{token}"
 
     async def call(self, method: str, *, read_timeout: float | None = None, **parameters: Any) -> Any:
         """The result as plain JSON. Building the SDK's objects would cost more than all else that a message needs."""
-        given = {name: value for name, value in parameters.items() if value is not None}
+        given = [RequestParameter.from_input(name, value) for name, value in parameters.items() if value is not None]
         try:
-            return await self.bot._post(method, given, read_timeout=read_timeout)
+            return await self.transport.post(f"{self._methods_url}/{method}", RequestData(given), read_timeout)
         except errors.ChatMigrated as moved:
-            await self.chats.move(given["chat_id"], moved.new_chat_id)
+            await self.chats.move(parameters["chat_id"], moved.new_chat_id)
             raise RetryLater("the group became a supergroup", 0.01) from None
         except errors.TelegramError as error:
             raise _ours(error) from None
@@ -69,7 +68,7 @@ class Api:
     async def download(self, file_id: str, max_bytes: int) -> bytes:
         file = await self.call("getFile", file_id=file_id)
         check_size(file.get("file_size", 0), max_bytes)
-        return await fetch(f"{self.bot.base_file_url}/{file['file_path']}", [self.bot.base_file_url], max_bytes)
+        return await fetch(f"{self._files_url}/{file['file_path']}", [self._files_url], max_bytes)
 
 
 def _ours(error: errors.TelegramError) -> PlatformError:

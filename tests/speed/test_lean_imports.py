@@ -1,10 +1,11 @@
 import importlib
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from townhall.bot.lean_imports import put_off, without
+from townhall.bot.lean_imports import put_off
 
 
 @pytest.fixture
@@ -59,10 +60,50 @@ def test_a_module_that_is_gone_is_passed_over(shop):
     assert not shop()
 
 
-def test_a_hidden_module_is_back_afterwards(shop):
-    with without("shop"), pytest.raises(ImportError):
-        importlib.import_module("shop")
-    assert importlib.import_module("shop").apple == "red"
+def test_a_module_shows_all_that_it_has(shop, tmp_path):
+    (tmp_path / "shop/__init__.py").write_text("from .fruit import apple\napple = apple.upper()\n__version__ = '1'")
+    for look in (lambda it: it.apple == "RED", lambda it: it.__version__ == "1", lambda it: "apple" in dir(it)):
+        sys.modules.pop("shop", None)
+        put_off("shop")
+        assert not hasattr(sys.modules["shop"], "__wrapped__") and "apple" not in vars(sys.modules["shop"])
+        assert look(sys.modules["shop"])
+
+
+def test_threads_wait_for_a_module_that_is_running(shop, tmp_path):
+    (tmp_path / "shop/rest.py").write_text("import time\ntime.sleep(0.05)\nnail = 'iron'")
+    put_off("shop")
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: sys.modules["shop"].nail, range(4))) == ["iron"] * 4
+
+
+def test_a_module_that_fails_says_why_each_time(shop, tmp_path):
+    (tmp_path / "shop/rest.py").write_text("raise OSError('no nails')")
+    put_off("shop")
+    for _ in range(2):
+        with pytest.raises(OSError, match="no nails"):
+            from shop import nail  # noqa: F401
+
+
+def test_modules_that_import_only_in_one_order_are_given_it(shop, tmp_path):
+    (tmp_path / "shop/fruit.py").write_text("apple = 'red'\nfrom .tools import saw")
+    (tmp_path / "shop/tools.py").write_text("from .fruit import apple\nsaw = apple")
+    put_off("shop")
+    from shop import saw
+
+    assert saw == "red"
+
+
+@pytest.mark.parametrize(("config", "is_lean"), [("", True), ("plugin_files = ['mine.py']", False)])
+def test_a_plugin_of_the_operators_gets_the_sdks_as_they_are(tmp_path, config, is_lean):
+    (tmp_path / "townhall.toml").write_text(config)
+    script = """
+import sys
+from townhall.bot.cli.common import launch
+async def main(*_):
+    print([hasattr(sys.modules.get(name), "__getattr__") for name in ("anthropic", "telegram")])
+launch(None, main)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path) == f"{[is_lean] * 2}\n"
 
 
 def test_the_anthropic_sdk_loads_lean_and_is_still_whole():
@@ -92,9 +133,9 @@ from townhall.bot.lean_imports import put_off_sdks
 put_off_sdks()
 from townhall.adapters.telegram.adapter import TelegramAdapter
 TelegramAdapter("1:token", "http://127.0.0.1")
-print(sorted({"cryptography", "rich", "telegram._passport.passportelementerrors"} & sys.modules.keys()))
-import cryptography.fernet, httpx, telegram.ext
-print(telegram.Update.__name__, httpx.AsyncClient.__name__)
+print(sorted({"cryptography", "httpx", "telegram._passport.passportelementerrors"} & sys.modules.keys()))
+import telegram.ext
+print(telegram.Update.__name__, telegram._passport.credentials.CRYPTO_INSTALLED, telegram.__version__[:3])
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert printed == ["[]", "Update", "AsyncClient"]
+    assert printed == ["[]", "Update", "True", "22."]
