@@ -6,6 +6,7 @@ import secrets
 from datetime import timedelta
 
 from townhall.runtime.chat import NOWHERE, Member, Place
+from townhall.runtime.plugin.host import CORE
 from townhall.runtime.runtime import Runtime
 
 PAIRING_TIME = timedelta(hours=1)
@@ -23,18 +24,31 @@ def member_entry(member: Member) -> str:
     return f"member/{member.key}"
 
 
+class _Known:
+    """Approvals that were found, as every message in a group needs one. A refusal is always looked up."""
+
+    def __init__(self) -> None:
+        self.entries: set[str] = set()
+
+
 class Approvals:
     def __init__(self, runtime: Runtime) -> None:
-        self._store = runtime.store("access", NOWHERE)
+        self._store, self._core = runtime.store("access", NOWHERE), runtime.plugins.context(CORE)
 
     async def has(self, entry: str) -> bool:
-        return bool(await self._store.get(entry))
+        known = self._core.state(_Known)
+        if entry not in known.entries and await self._store.get(entry):
+            known.entries.add(entry)
+        return entry in known.entries
 
     async def add(self, entry: str) -> None:
         await self._store.set(entry, True)
 
     async def remove(self, entry: str) -> bool:
-        return await self._store.delete(entry)
+        was_there = await self._store.delete(entry)
+        self._core.state(_Known).entries.discard(entry)
+        await self._core.share_change(_Known)
+        return was_there
 
     async def spaces(self, platform: str) -> list[Place]:
         entries = await self._store.items(f"space/{platform}/")

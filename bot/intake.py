@@ -50,10 +50,8 @@ class Intake:
     async def accept(self, *events: Event) -> bool:
         runtime = self._runtime
         admitted = [event for event in map(self._as_meant, events) if await self._admits(event)]
-        now = runtime.clock.time()
-        for received in await asyncio.gather(*(inbox.accept(runtime.db, event, now) for event in admitted)):
-            if received:
-                self._route(received)
+        for received in await inbox.accept(runtime.db, admitted, runtime.clock.time()):
+            self._route(received)
         return bool(admitted)
 
     async def recover(self) -> None:

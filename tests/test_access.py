@@ -38,6 +38,16 @@ async def test_an_owners_approval_lasts_until_it_is_withdrawn(chat):
     assert await chat.say(chat.ana, "@bot hello") != ["OK."]
 
 
+async def test_a_message_in_an_approved_space_does_not_look_up_the_approval_again(chat, monkeypatch):
+    await chat.start(config=SHUT)
+    await chat.say(chat.owner, "/approve")
+    await chat.say(chat.ana, "hello all")
+    read, asked = chat.runtime.db.read, []
+    monkeypatch.setattr(chat.runtime.db, "read", lambda *query: asked.append(query) or read(*query))
+    await chat.say(chat.ana, "anyone here?")
+    assert [query for query in asked if "access" in query] == []
+
+
 async def test_dms_are_for_members_of_an_approved_space(chat):
     stranger = Member("test", "stranger")
     await chat.start(config=SHUT)

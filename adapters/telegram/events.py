@@ -80,7 +80,7 @@ class Reader:
             reply_to=quote,
             mentions=(*named, *(member for member in handles if member.handle.casefold() != self._bot_name)),
             attachments=attachments,
-            hidden_links=tuple(_strings([entities, *map(raw.get, _OTHER_CONTENT)], {"url"})),
+            hidden_links=tuple(_strings([entities, _other_content(raw)], {"url"})),
             is_forward="forward_origin" in raw,
             has_buttons="reply_markup" in raw,
         )
@@ -144,8 +144,12 @@ def _entities(raw: Json) -> list[Json]:
     return list(raw.get("entities") or raw.get("caption_entities", ()))
 
 
+def _other_content(raw: Json) -> list[Json]:
+    return [raw[field] for field in _OTHER_CONTENT if field in raw]
+
+
 def _text(raw: Json) -> str:
-    other = _strings([raw.get(field) for field in _OTHER_CONTENT], _TEXT_FIELDS)
+    other = _strings(_other_content(raw), _TEXT_FIELDS)
     return "\n".join(filter(None, (_typed(raw), raw.get("sticker", {}).get("emoji"), *other)))
 
 

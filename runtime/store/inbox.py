@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -31,25 +31,20 @@ def key_of(event: Event) -> str:
     return f"{event.place.channel_key}/{event.kind}/{event.id}"
 
 
-async def accept(db: Database, event: Event, now: float) -> Received | None:
-    """Commit an event, and log it if it is a message. None means that it was known already."""
-    key = key_of(event)
-    statements = [
-        sql(
-            "INSERT INTO inbox (key, platform, space, place, event, received) VALUES (?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING RETURNING id",
-            key,
-            event.place.platform,
-            event.place.space_key,
-            event.place.key,
-            _EVENT.dump_json(event).decode(),
-            now,
-        )
-    ]
-    if isinstance(event, Message):
-        statements.append(messages.add(event, inbox_key=key))
-    added, *_ = await db.write(*statements)
-    return Received(added[0][0], event) if added else None
+async def accept(db: Database, events: Sequence[Event], now: float) -> list[Received]:
+    """Commit events, and log those that are messages. One that was known already is not returned."""
+    said = (messages.add(event, inbox_key=key_of(event)) for event in events if isinstance(event, Message))
+    added = await db.write(*(_add(event, now) for event in events), *said) if events else []
+    return [Received(rows[0][0], event) for event, rows in zip(events, added, strict=False) if rows]
+
+
+def _add(event: Event, now: float) -> Statement:
+    place = event.place
+    return sql(
+        "INSERT INTO inbox (key, platform, space, place, event, received) VALUES (?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT DO NOTHING RETURNING id",
+        *(key_of(event), place.platform, place.space_key, place.key, _EVENT.dump_json(event).decode(), now),
+    )
 
 
 async def pending(db: Database, platform: str) -> AsyncIterator[Received]:

@@ -68,6 +68,8 @@ class SqliteDatabase(Database):
                 # aiosqlite's public calls cost a thread hop a statement; this is one for the whole batch.
                 outcomes: list[Outcome] = await self._connection._execute(_run, self._connection._conn, batch)  # type: ignore[no-untyped-call]
             except Exception as error:
+                if len(batch) > 1 and not _may_pass(error):  # all was rolled back; only the faulty work may fail
+                    return [outcome for work in batch for outcome in await self._persist([work])]
                 if self._is_closing or not _may_pass(error):
                     return [error] * len(batch)
                 if not self.problem:
@@ -96,27 +98,7 @@ def _may_pass(error: Exception) -> bool:
 
 
 def _run(connection: sqlite3.Connection, batch: list[Work]) -> list[Outcome]:
-    if not any(work.writes for work in batch):
-        return [_run_one(connection, work) for work in batch]
     with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        return [_run_one(connection, work) for work in batch]
-
-
-def _run_one(connection: sqlite3.Connection, work: Work) -> Outcome:
-    needs_savepoint = work.writes and len(work.statements) > 1  # one statement is atomic by itself
-    shared = connection.in_transaction
-    if needs_savepoint:
-        connection.execute("SAVEPOINT work")
-    outcome: Outcome
-    try:
-        outcome = [connection.execute(*statement).fetchall() for statement in work.statements]
-    except Exception as error:
-        if _may_pass(error) or (shared and not connection.in_transaction):
-            raise  # the whole batch is rolled back
-        if needs_savepoint:
-            connection.execute("ROLLBACK TO work")
-        outcome = error
-    if needs_savepoint:
-        connection.execute("RELEASE work")
-    return outcome
+        if any(work.writes for work in batch):
+            connection.execute("BEGIN IMMEDIATE")
+        return [[connection.execute(*statement).fetchall() for statement in work.statements] for work in batch]

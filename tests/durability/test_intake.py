@@ -18,7 +18,7 @@ async def crash_leaving(chat, **tries_by_text):
     """Stop, with these questions in the inbox as if the process had died on each so many times."""
     for text in tries_by_text:
         event = chat.event(chat.ana, f"@bot {text}", chat.channel(text))
-        await inbox.accept(chat.runtime.db, event, time.time())
+        await inbox.accept(chat.runtime.db, [event], time.time())
     await chat.stop()
     with closing(sqlite3.connect(chat.runtime.db.path)) as connection, connection:
         for text, tries in tries_by_text.items():
