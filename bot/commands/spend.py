@@ -62,7 +62,7 @@ async def _tell_near_cap(ctx: Ctx, near: NearCap) -> None:
     topic = f"near cap/{near.period}/{start:%Y-%m-%d}/{near.cap}/{space}"
     if await ctx.store.add(topic, True, ttl=timedelta(days=32)):
         text = fixed(
-            "{who} has spent {spent} of {cap} {when}. Replies stop near the cap; /spend shows where it went.",
+            "{who} has spent {spent} of {cap} {when}. Replies stop near the cap; the `spend` command shows more.",
             who=fixed("The bot") if holder == "bot" else code(space),
             spent=dollars(near.spent),
             cap=dollars(near.cap),

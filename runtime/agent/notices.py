@@ -28,7 +28,7 @@ def notice_for(error: BaseException) -> Fixed:
         case OverBudget():
             return fixed("My budget is used up for now. Please try again later.")
         case ModelError(kind="overflow"):
-            return fixed("This conversation is too long for me. Start afresh with /new.")
+            return fixed("This conversation is too long for me. Send the command `new` to start afresh.")
         case ModelError(kind="auth" | "billing" | "unknown_model" | "unavailable"):
             return fixed("I can't use my model. The bot's operator will find the cause in the log.")
         case TimeoutError() | ModelError(kind="timeout"):

@@ -213,7 +213,7 @@ async def test_an_overflow_is_compacted_and_one_that_stays_is_no_paid_loop(chat)
     chat.model.respond = lambda request: ModelError("overflow", "prompt is too long")
     for _ in range(5):
         assert await chat.say(chat.ana, "@bot hello") == [
-            "This conversation is too long for me. Start afresh with /new."
+            "This conversation is too long for me. Send the command new to start afresh."
         ]
     assert len(chat.cheap.requests) <= 2
 
