@@ -81,7 +81,7 @@ async def endure(cluster, faults, seed, latency=0.3):
     await traffic.caught_up(PATIENCE)
     return {name: traffic.tally()[name] for name in cluster.stage.chats} | {
         "chats_out_of_order": traffic.out_of_order(),
-        "slowest_takeover_s": round(cluster.slowest_takeover, 1),
+        "slowest_takeover_to_first_answer_s": cluster.slowest_takeovers,
         "longest_wait_for_three_replies_s": waits,
     }
 

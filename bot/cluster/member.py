@@ -12,6 +12,7 @@ from townhall.bot.app import App
 from townhall.bot.serve import required_adapters, stop_signal, until
 from townhall.runtime.adapter import Adapter, PlatformError
 from townhall.runtime.cluster.agent import ClusterAgent
+from townhall.runtime.cluster.budget import ClusterBudget
 from townhall.runtime.cluster.holds import BEAT_SECONDS, SILENCE_SECONDS
 from townhall.runtime.cluster.relay import Relay
 from townhall.runtime.config import Config
@@ -29,6 +30,7 @@ class ClusterMember(App):
         super().__init__(config, secrets, adapters, db=self.db, **parts)
         self.relay = self.runtime.outbox.courier = Relay(self.runtime, self.db)
         self.agent = self.runtime.agent = ClusterAgent(self.runtime)
+        self.runtime.model.budget = ClusterBudget(self.db, self.runtime.clock, config.limits)
         self.db.on_announcement("state", self._forget_state)
 
     @asynccontextmanager
@@ -42,6 +44,7 @@ class ClusterMember(App):
         async with self.runtime.started():
             self.runtime.agent.check_runtime()
             self._keep(self._stay_heard())
+            await self.runtime.model.budget.turn_the_day()  # from here on, others' calls count as held, not as spent
             yield
 
     def _keep(self, duty: Awaitable[object]) -> asyncio.Task[None]:

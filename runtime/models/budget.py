@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 from townhall.runtime.clock import Clock
 from townhall.runtime.models.types import ModelError, Payer, Usage
 from townhall.runtime.store import ledger
-from townhall.runtime.store.database import Database
+from townhall.runtime.store.database import Database, Row
 
 if TYPE_CHECKING:
     from townhall.runtime.config import Limits
@@ -24,8 +24,7 @@ Holder = Literal["bot", "space", "member"]
 Account = tuple[Holder, str]
 
 WARN_AT = 0.8
-ELSEWHERE_SECONDS = 120  # after this, another process's call counts at its highest price until it is heard to end
-_BOT: Account = ("bot", "")
+BOT: Account = ("bot", "")
 
 
 class OverBudget(ModelError):
@@ -50,6 +49,8 @@ class Reservation:
     entry: int | None = None
     """Its row in the ledger. A free call gets one only when it ends."""
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    is_ours: bool = True
+    """False for a call in another process of a cluster."""
 
 
 on_waiting: ContextVar[Callable[[], object] | None] = ContextVar("on_waiting", default=None)
@@ -64,9 +65,9 @@ def span(period: Period, now: datetime) -> tuple[datetime, datetime]:
     return start.replace(day=1), (start.replace(day=1) + timedelta(days=31)).replace(day=1)
 
 
-def _accounts(space: str, member: str) -> tuple[Account, ...]:
+def accounts(space: str, member: str) -> tuple[Account, ...]:
     named: tuple[Account, ...] = (("space", space), ("member", member))
-    return (_BOT, *(account for account in named if account[1]))
+    return (BOT, *(account for account in named if account[1]))
 
 
 class Budget:
@@ -90,21 +91,13 @@ class Budget:
         self._warned: set[tuple[Account, Period]] = set()
         self._refused: set[tuple[str, str]] = set()
         self._settled = asyncio.Event()
-        self._elsewhere: dict[str, tuple[Reservation, asyncio.TimerHandle]] = {}
-        db.on_announcement("reserved", self._reserved_elsewhere)
-        db.on_announcement("settled", self._settled_elsewhere)
 
     async def reserve(self, payer: Payer, model: str, usd: float) -> Reservation:
         """Hold `usd`, waiting if running calls might fill a cap. A full cap raises `OverBudget`."""
         if not usd:
             return Reservation(payer, model, 0)
-        while True:
-            await self._turn_the_day()
-            if min(self._room(payer)) > 0:
-                return await self._open(Reservation(payer, model, usd))
-            if tell := on_waiting.get():
-                tell()
-            await self._settled.wait()
+        await self._wait_for_room(payer, lambda account: self._held.get(account, 0))
+        return await self._open(Reservation(payer, model, usd))
 
     def settle(self, reservation: Reservation, usage: Usage, usd: float) -> None:
         """Every reservation ends here, once."""
@@ -122,7 +115,16 @@ class Budget:
         self._refused.add((payer.space, payer.member))
         return is_first
 
-    def _room(self, payer: Payer) -> Iterator[float]:
+    async def _wait_for_room(self, payer: Payer, held: Callable[[Account], float]) -> None:
+        while True:
+            await self.turn_the_day()
+            if min(left - held(account) for account, left in self._unspent(payer)) > 0:
+                return
+            if tell := on_waiting.get():
+                tell()
+            await self._settled.wait()
+
+    def _unspent(self, payer: Payer) -> Iterator[tuple[Account, float]]:
         for account, period, cap in self._capped(payer):
             is_member = account[0] == "member"
             if payer.essential and is_member:
@@ -130,11 +132,11 @@ class Budget:
             usable = cap if payer.essential or is_member else cap * (1 - self._share)
             if (left := usable - self._spent[period].get(account, 0)) <= 0:
                 raise OverBudget(account[0], period)
-            yield left - self._held.get(account, 0)
+            yield account, left
 
     def _capped(self, payer: Payer) -> Iterator[tuple[Account, Period, float]]:
         for period, caps in self.caps.items():
-            for account in _accounts(payer.space, payer.member):
+            for account in accounts(payer.space, payer.member):
                 if (cap := caps[account[0]]) is not None:
                     yield account, period, cap
 
@@ -159,32 +161,15 @@ class Budget:
             raise
         return reservation
 
-    def _reserved_elsewhere(self, call: str, space: str, member: str, usd: float) -> None:
-        if self._today:  # or else it is read from the ledger
-            self._hold(reservation := Reservation(Payer(space=space, member=member, purpose=""), "", usd, id=call))
-            timer = asyncio.get_running_loop().call_later(ELSEWHERE_SECONDS, self._settled_elsewhere, call, "", "", 0)
-            self._elsewhere[call] = reservation, timer
-
-    def _settled_elsewhere(self, call: str, space: str, member: str, over_reserved: float) -> None:
-        if call in self._elsewhere:
-            reservation, timer = self._elsewhere[call]
-            timer.cancel()
-            self._release(reservation, reservation.usd + over_reserved)
-            del self._elsewhere[call]
-        else:
-            for totals in self._spent.values():
-                for account in _accounts(space, member):
-                    totals[account] += over_reserved
-
     def _hold(self, reservation: Reservation) -> None:
-        for account in _accounts(reservation.payer.space, reservation.payer.member):
+        for account in accounts(reservation.payer.space, reservation.payer.member):
             self._running[account].add(reservation)
             self._held[account] += reservation.usd
 
     def _release(self, reservation: Reservation, spent: float) -> None:
         if not reservation.usd:
             return
-        for account in _accounts(reservation.payer.space, reservation.payer.member):
+        for account in accounts(reservation.payer.space, reservation.payer.member):
             self._running[account].remove(reservation)
             self._held[account] -= reservation.usd
             if not self._running[account]:
@@ -197,10 +182,11 @@ class Budget:
             total = self._spent[period][account]
             if account[0] != "member" and total >= WARN_AT * cap and (account, period) not in self._warned:
                 self._warned.add((account, period))
-                if reservation.id not in self._elsewhere:
+                if reservation.is_ours:
                     self.on_near_cap(NearCap(account, period, total, cap))
 
-    async def _turn_the_day(self) -> None:
+    async def turn_the_day(self) -> None:
+        """Read what has been spent, unless that was done today."""
         now = self.clock.now()
         today = span("day", now)[0]
         if today == self._today:
@@ -208,14 +194,15 @@ class Budget:
         async with self._loading:
             if today == self._today:
                 return
-            for call in list(self._elsewhere):
-                self._settled_elsewhere(call, "", "", 0)
-            # Running calls are left out of the reading, since they add themselves when they end.
-            running = [held.entry for held in self._running.get(_BOT, ()) if held.entry is not None]
             self._today, self._spent = None, {period: defaultdict(float) for period in self.caps}
-            readings = await self._db.read_many(*(ledger.totals(*span(each, now), running) for each in self._spent))
+            readings = await self._read_ledger(now)
             for totals, rows in zip(self._spent.values(), readings, strict=True):
                 for space, member, usd in rows:
-                    for account in _accounts(space, member):
+                    for account in accounts(space, member):
                         totals[account] += usd
             self._today, self._warned, self._refused = today, set(), set()
+
+    async def _read_ledger(self, now: datetime) -> Sequence[list[Row]]:
+        """Our running calls are left out, since they add themselves when they end."""
+        running = [held.entry for held in self._running.get(BOT, ()) if held.entry is not None]
+        return await self._db.read_many(*(ledger.totals(*span(each, now), running) for each in self._spent))

@@ -58,7 +58,8 @@ class PostgresDatabase(Database):
         self.fence: Sequence[Statement] = ()
         """What each commit starts with."""
         self._sender = secrets.token_hex(4)
-        self._hearers: defaultdict[str, list[Callable[..., object]]] = defaultdict(list)
+        self._hearers: defaultdict[tuple[str, bool], list[Callable[..., object]]] = defaultdict(list)
+        """By topic, and whether the announcement is our own."""
         self._opened = AsyncExitStack()
 
     async def open(self) -> None:
@@ -88,7 +89,11 @@ class PostgresDatabase(Database):
         return [sql("SELECT pg_notify('townhall', ?)", payload)] if self._is_shared else ()
 
     def on_announcement(self, topic: str, hear: Callable[..., object]) -> None:
-        self._hearers[topic].append(hear)
+        self._hearers[topic, False].append(hear)
+
+    def on_own_announcement(self, topic: str, hear: Callable[..., object]) -> None:
+        """It comes back in its turn: after every announcement that any process committed before it."""
+        self._hearers[topic, True].append(hear)
 
     async def lock(self, *names: str) -> int:
         """Wait for one of `names` that no other process has, and say which. It lasts as long as the connection."""
@@ -139,7 +144,7 @@ class PostgresDatabase(Database):
         try:
             async for notice in listener.notifies():
                 sender, _, topic, *details = json.loads(notice.payload)
-                for hear in self._hearers.get(topic, ()) if sender != self._sender else ():
+                for hear in self._hearers.get((topic, sender == self._sender), ()):
                     if inspect.isawaitable(hearing := hear(*details)):
                         await hearing
         except Exception as error:  # what is missed from here on, only a fresh start makes up for

@@ -6,16 +6,19 @@ import re
 import signal
 import sys
 import time
+from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from tests.cluster.platforms import free_address
+from tests.loopback.anthropic import answered
 from tests.loopback.stage import open_stage
 from townhall.runtime.cluster.holds import SILENCE_SECONDS
 from townhall.runtime.store.choice import URL
 
 PATIENCE = 120
 STARTS_OVER = "Starting over"
+QUIET_GROUP, QUIET_DM = 7, 57
 
 
 class Process:
@@ -58,7 +61,7 @@ class Cluster:
         self.receivers = [Process(self, "run", f"receiver-{n}", config) for n in range(receivers)]
         self.workers = [Process(self, "worker", f"worker-{n}", config) for n in range(workers)]
         self.everyone = (*self.receivers, *self.workers)
-        self.slowest_takeover = 0.0
+        self.slowest_takeovers = defaultdict(float)
         for chat in stage.chats.values():
             if hasattr(chat, "balancer"):
                 chat.balancer.addresses = [receiver.address for receiver in self.receivers]
@@ -94,12 +97,24 @@ class Cluster:
 
     @asynccontextmanager
     async def _timing_takeover(self, victim):
-        led, since = victim.leads, time.monotonic()
-        others = [receiver for receiver in self.receivers if receiver is not victim]
+        """From the fault until a question that came just after it is answered, on each platform that it led."""
+        led = victim.leads
+        await asyncio.gather(*map(self._ask, led))  # the bot reads back only the DMs that it knows
+        since = time.monotonic()
         yield
-        if led:
-            await self.stage.until(lambda: led <= {lead for other in others for lead in other.leads}, "a takeover")
-            self.slowest_takeover = max(self.slowest_takeover, time.monotonic() - since)
+
+        async def time_answer(lead):
+            await self._ask(lead)
+            self.slowest_takeovers[lead] = max(self.slowest_takeovers[lead], round(time.monotonic() - since, 1))
+
+        await asyncio.gather(*map(time_answer, led))
+
+    async def _ask(self, lead):
+        """In a quiet chat of that platform, or of that share of it: the first has the DMs."""
+        chat, marker, is_dm = self.stage.chats[lead.partition(",")[0]], self.stage.marker(), "share 1 " in lead
+        channel = QUIET_DM if is_dm else QUIET_GROUP
+        await chat.say(channel, channel + 1, f"hello {marker}", dm=is_dm, mention=not is_dm)
+        await self.stage.until(lambda: any(marker in answered(text) for text in chat.visible(channel)), lead, PATIENCE)
 
 
 @asynccontextmanager

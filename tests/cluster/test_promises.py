@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,8 @@ from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.embedding import Question, Townhall
 from townhall.runtime import Context, Plugin
 from townhall.runtime.cluster import holds, mirror
+from townhall.runtime.models.budget import OverBudget
+from townhall.runtime.models.types import Payer, Usage
 from townhall.runtime.store import traces
 from townhall.runtime.store.database import sql
 
@@ -178,6 +181,33 @@ async def test_a_members_limits_are_shared(town, config, notice):
     await town.until(lambda: town.visible(there))
     assert notice in town.visible(there)[0]
     assert len(town.model.requests) == 1
+
+
+@pytest.mark.parametrize(("cost", "calls"), [(1, 3), (0, 12)])
+async def test_calls_that_start_at_once_everywhere_pass_a_cap_by_one_call_at_most(town, cost, calls):
+    await town.start(config={"limits.member_daily_usd": 2.5})
+    payer, running, made = Payer(space="space", member="ana", purpose="chat"), set(), []
+
+    async def call(budget):
+        with suppress(OverBudget):
+            running.add(reservation := await budget.reserve(payer, "model", 1))
+            made.append(len(running))
+            await town.runtime.db.read("SELECT pg_sleep(0.01)")
+            running.remove(reservation)
+            budget.settle(reservation, Usage(), cost)
+
+    async with asyncio.timeout(20):
+        await asyncio.gather(*(call(each.runtime.model.budget) for each in (town.app, *town.workers) * 4))
+    assert len(made) == calls and max(made) <= 3
+
+
+async def test_a_process_that_joins_counts_what_a_running_call_comes_to_cost(town):
+    await town.start(config={"limits.member_daily_usd": 1})
+    payer, first = Payer(space="space", member="ana", purpose="chat"), town.workers[0]
+    running = await first.runtime.model.budget.reserve(payer, "model", 5)
+    late = await town.add(Receiver)
+    first.runtime.model.budget.settle(running, Usage(), 0.5)
+    await town.until(lambda: late.runtime.model.budget._spent["day"]["member", "ana"] == 0.5)
 
 
 async def test_a_job_fires_once(town, monkeypatch):
