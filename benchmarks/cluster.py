@@ -2,6 +2,7 @@
 
 uv run python -m benchmarks.cluster faults --count 14     # sockets and polling
 uv run python -m benchmarks.cluster webhooks --count 14   # the same with webhooks, four shards and a third receiver
+uv run python -m benchmarks.cluster settings --count 50   # changes of a setting, each timed to every process
 uv run python -m benchmarks.cluster scale --count 20      # seconds for each size
 uv run python -m benchmarks.cluster cost --count 20       # seconds for each kind of message
 """
@@ -11,6 +12,8 @@ import asyncio
 import itertools
 import json
 import random
+import re
+import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -23,10 +26,10 @@ import psycopg
 
 from benchmarks.traffic import Question, Traffic
 from tests.cluster.platforms import AT_SCALE
-from tests.cluster.processes import PATIENCE, open_cluster
+from tests.cluster.processes import PATIENCE, QUIET_GROUP, open_cluster
 from tests.cluster.server import running_server
 from tests.loopback.anthropic import answered
-from tests.loopback.stage import FAKES
+from tests.loopback.stage import FAKES, MODERATOR
 
 RUNS_EACH, CHATS = 8, 72
 GROUPS, REPLIES_A_SECOND, CHATTER_A_SECOND = 200, 20, 100
@@ -106,6 +109,49 @@ async def faults(home, server, count, seed, receivers=2):
 async def webhooks(home, server, count, seed):
     with patch.dict(FAKES, AT_SCALE):
         return await faults(home, server, count, seed, receivers=3)
+
+
+WATCHER = """
+import asyncio, time
+from townhall.runtime import Context, Place, Plugin
+
+plugin = Plugin("watcher")
+
+@plugin.init
+async def start(ctx: Context) -> None:
+    async def watch(last=""):
+        while True:
+            if last != (last := ctx.runtime.settings.chat(Place.parse({place!r})).persona):
+                print("now", last, "at", time.time(), flush=True)
+            await asyncio.sleep(0.005)
+
+    ctx.runtime.tasks.serve(watch())
+"""
+
+
+async def settings(home, server, count, seed):
+    """Under traffic, from a moderator's command until every process has the new value. A plugin looks every 5 ms."""
+    (watcher := home / "watcher.py").write_text(WATCHER.format(place=FAKES["discord"]().place(QUIET_GROUP).key))
+    async with open_cluster(home, server, FAKES, OVERFLOWING | {"plugin_files": [watcher]}) as cluster:
+        stage, since_command, since_first = cluster.stage, [], []
+
+        def times(persona):
+            found = [re.search(f"now {persona} at (.*)\n", each.log) for each in cluster.everyone]
+            return all(found) and [float(match[1]) for match in found]
+
+        async with Eager(stage, seed, pause=0.5).flowing():
+            stage.model.latency = 0.3
+            for persona in (f"pirate{number}" for number in range(count)):
+                await asyncio.sleep(0.3)
+                sent = time.time()
+                await stage.chat.command(QUIET_GROUP, MODERATOR, "config set", key="chat.persona", value=persona)
+                seen = await stage.until(partial(times, persona), "the setting")
+                since_command.append(max(seen) - sent)
+                since_first.append(max(seen) - min(seen))
+        return {
+            name: {"median": round(1000 * statistics.median(seconds)), "slowest": round(1000 * max(seconds))}
+            for name, seconds in {"ms_from_the_command": since_command, "ms_from_first_to_last": since_first}.items()
+        }
 
 
 def cpu_seconds(cluster):
@@ -196,7 +242,7 @@ async def cost(home, server, seconds, seed):
 
 
 async def main():
-    scenarios = {scenario.__name__: scenario for scenario in (faults, webhooks, scale, cost)}
+    scenarios = {scenario.__name__: scenario for scenario in (faults, webhooks, settings, scale, cost)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenario", choices=scenarios)
     parser.add_argument("--count", type=int, required=True)

@@ -31,7 +31,7 @@ async def serve(config: Config, secrets: Secrets) -> None:
         from townhall.bot.cluster.receiver import Receiver
 
         return await keep_serving(Receiver, config, secrets)
-    app = App(config, secrets, (configured_adapters if config.http.listen else required_adapters)(config, secrets))
+    app = App(config, secrets, required_adapters(config, secrets))
     app.runtime.scheduler.is_on = True
     await prepare_chat_model(app.runtime)
     async with app.running(), serving(app.runtime):
@@ -40,7 +40,8 @@ async def serve(config: Config, secrets: Secrets) -> None:
 
 
 def required_adapters(config: Config, secrets: Secrets) -> list[Adapter]:
-    if not (adapters := configured_adapters(config, secrets)):
+    """A bot that serves HTTP needs none."""
+    if not ((adapters := configured_adapters(config, secrets)) or config.http.listen):
         raise SetupError(
             "No platform has a token. Put DISCORD_BOT_TOKEN, TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "
             "SLACK_APP_TOKEN in .env, or try `townhall chat`."

@@ -36,7 +36,7 @@ def _url(text: str) -> str:
     return text.rstrip("/")
 
 
-def _address(text: str) -> str:
+def valid_address(text: str) -> str:
     if not (found := re.fullmatch(r"[^/\s]+:(\d+)", text)) or int(found[1]) > 65535:
         raise ValueError('write a host and a port, such as "127.0.0.1:8787"')
     return text
@@ -47,7 +47,7 @@ def host_and_port(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-Address = Annotated[str, AfterValidator(_address)]
+Address = Annotated[str, AfterValidator(valid_address)]
 Url = Annotated[str, AfterValidator(_url)]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -88,6 +89,13 @@ class Client(discord.Client):
             raise RetryLater("Discord keeps ending the session")
         await identifies.count(self.state)
         await super().before_identify_hook(shard_id, initial=initial)
+
+    async def close(self) -> None:
+        """discord.py leaves the heartbeat's thread running if the socket was still identifying, or had just broken."""
+        await super().close()
+        for thread in threading.enumerate():
+            if isinstance(thread, discord.gateway.KeepAliveHandler) and thread.ws._connection is self._connection:
+                thread.stop()
 
     async def on_connect(self) -> None:
         self.cursor.open_gap()  # only a resumed session gets a replay

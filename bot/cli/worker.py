@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,19 +18,26 @@ if TYPE_CHECKING:
 def register(cli: typer.Typer) -> None:
     @cli.command()
     def worker(
+        listen: Annotated[str | None, typer.Option(help="Serve /healthz and /metrics at this HOST:PORT.")] = None,
         verbose: Annotated[bool, typer.Option("--verbose", help="Log more.")] = False,
         json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
         config: ConfigFile = None,
     ) -> None:
         """Answer, moderate and run jobs for a cluster on PostgreSQL. Start any number."""
-        launch(config, _work, logging.DEBUG if verbose else logging.INFO, json_logs=json_logs)
+        launch(config, partial(_work, listen), logging.DEBUG if verbose else logging.INFO, json_logs=json_logs)
 
 
-async def _work(config: Config, secrets: Secrets) -> None:
+async def _work(listen: str | None, config: Config, secrets: Secrets) -> None:
+    from townhall.runtime.config import valid_address
+    from townhall.runtime.errors import SetupError
     from townhall.runtime.store.choice import postgres_url
 
+    try:
+        listen = listen and valid_address(listen)
+    except ValueError as error:
+        raise SetupError(f"--listen: {error}.") from None
     postgres_url(secrets)
     from townhall.bot.cluster.member import keep_serving
     from townhall.bot.cluster.worker import Worker
 
-    await keep_serving(Worker, config, secrets)
+    await keep_serving(partial(Worker, listen=listen), config, secrets)

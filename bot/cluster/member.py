@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -82,7 +82,7 @@ class ClusterMember(App):
             del states[key]
 
 
-async def keep_serving(role: type[ClusterMember], config: Config, secrets: Secrets) -> None:
+async def keep_serving(role: Callable[..., ClusterMember], config: Config, secrets: Secrets) -> None:
     """A database that cannot be reached at the first start is a mistake to report. Later, it is waited for."""
     logging.getLogger("procrastinate").setLevel(logging.WARNING)
     logging.getLogger("psycopg").setLevel(logging.ERROR)

@@ -6,9 +6,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from townhall.bot.cluster.member import ClusterMember
 from townhall.bot.cluster.overflow import Overflowing
+from townhall.bot.http import serving_health
 from townhall.bot.intake import ALONE_SECONDS, Intake
 from townhall.bot.local_notice import prepare_chat_model
 from townhall.runtime.adapter import Adapter
@@ -59,11 +61,16 @@ class Taker(Intake):
 
 
 class Worker(ClusterMember):
+    def __init__(self, *parts: Any, listen: str | None = None, **more: Any) -> None:
+        """It serves its health and metrics at `listen`. The config's address is the receivers'."""
+        super().__init__(*parts, **more)
+        self._listen, self.runtime.scheduler.is_on = listen, True
+
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         await prepare_chat_model(self.runtime)
-        async with self.running():
-            log.info("Townhall is working for %s", ", ".join(self.runtime.adapters))
+        async with self.running(), serving_health(self.runtime, self._listen):
+            log.info("Townhall is working for %s", ", ".join(self.runtime.adapters) or "its schedules alone")
             yield
 
     @asynccontextmanager

@@ -21,3 +21,12 @@ def serving(runtime: Runtime) -> AbstractAsyncContextManager[str | None]:
     from townhall.bot.http.server import listening
 
     return listening(runtime, runtime.config.http.listen)
+
+
+def serving_health(runtime: Runtime, listen: str | None) -> AbstractAsyncContextManager[str | None]:
+    """Only /healthz and /metrics, at the address given with --listen."""
+    if not listen:
+        return nullcontext()
+    from townhall.bot.http.server import listening
+
+    return listening(runtime, listen, only=("health", "metrics"), setting="--listen")

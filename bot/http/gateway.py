@@ -32,7 +32,12 @@ INTERRUPTED = Answer(text="A restart cut this run short. Please ask again.", err
 
 
 def routes(runtime: Runtime) -> list[web.RouteDef]:
-    gateway = Gateway(runtime)
+    if runtime.db.dialect == "postgres":
+        from townhall.bot.cluster.gateway import ClusterGateway
+
+        gateway: Gateway = ClusterGateway(runtime)
+    else:
+        gateway = Gateway(runtime)
     return [
         web.post("/v1/runs", gateway.start),
         web.get("/v1/runs/{id}", gateway.wait),
@@ -96,9 +101,8 @@ class Gateway:
         finally:
             if record.run is None:
                 self._live -= 1
-        self._records[run.id] = record
         noted = self._runtime.tasks.spawn(self._stored.set(run.id, INTERRUPTED, ttl=START_KEPT))
-        self._runtime.tasks.spawn(self._follow(run, record))
+        self._keep(run, record)
         await asyncio.shield(noted)
         return web.json_response({"id": run.id}, status=202)
 
@@ -153,6 +157,11 @@ class Gateway:
             raise _refusal(web.HTTPConflict, "A run in that session has not ended. Try again.")
         return web.Response(status=204)
 
+    def _keep(self, run: Run, record: Record) -> asyncio.Task[None]:
+        """The task ends once the answer is stored."""
+        self._records[run.id] = record
+        return self._runtime.tasks.spawn(self._follow(run, record))
+
     async def _follow(self, run: Run, record: Record) -> None:
         try:
             answer = await self._bot.answer(run)
@@ -173,7 +182,7 @@ class Gateway:
             raise _refusal(web.HTTPNotFound, "There is no such run. An answer is kept for an hour.")
         record = Record()
         record.end(Answer.model_validate(stored))
-        return record
+        return self._records.get(run_id, record)  # another receiver's run may have been announced meanwhile
 
 
 def _outcome(answer: Answer) -> dict[str, Any]:

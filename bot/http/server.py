@@ -6,7 +6,7 @@ import errno
 import importlib
 import logging
 import pkgutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -24,18 +24,19 @@ LARGEST_BODY = 8 * 2**20
 CLOSING_SECONDS = 0.5
 
 
-def application(runtime: Runtime) -> web.Application:
+def application(runtime: Runtime, only: Sequence[str] = ()) -> web.Application:
     app = web.Application(middlewares=[requiring(runtime.secrets.get(TOKEN))], client_max_size=LARGEST_BODY)
-    for found in pkgutil.iter_modules(folder.__path__):
-        if routes := getattr(importlib.import_module(f"{folder.__name__}.{found.name}"), "routes", None):
+    for name in only or (found.name for found in pkgutil.iter_modules(folder.__path__)):
+        if routes := getattr(importlib.import_module(f"{folder.__name__}.{name}"), "routes", None):
             app.add_routes(routes(runtime))
     return app
 
 
 @asynccontextmanager
-async def listening(runtime: Runtime, listen: str) -> AsyncIterator[str]:
+async def listening(runtime: Runtime, listen: str, only: Sequence[str] = (), setting: str = "") -> AsyncIterator[str]:
+    """`only` names the modules to serve, and `setting` where the address came from, if not from the config."""
     host, port = host_and_port(listen)
-    runner = web.AppRunner(application(runtime), access_log=None, shutdown_timeout=CLOSING_SECONDS)
+    runner = web.AppRunner(application(runtime, only), access_log=None, shutdown_timeout=CLOSING_SECONDS)
     await runner.setup()
     try:
         try:
@@ -43,7 +44,8 @@ async def listening(runtime: Runtime, listen: str) -> AsyncIterator[str]:
         except (OSError, OverflowError) as error:
             is_busy = getattr(error, "errno", None) == errno.EADDRINUSE
             why = "another program has that port. Stop it, or choose another" if is_busy else error
-            raise SetupError(f"{runtime.config.source}: http.listen: cannot listen on {listen}: {why}.") from None
+            setting = setting or f"{runtime.config.source}: http.listen"
+            raise SetupError(f"{setting}: cannot listen on {listen}: {why}.") from None
         url = str(URL.build(scheme="http", host=runner.addresses[0][0], port=runner.addresses[0][1]))
         log.info("Serving HTTP at %s", url)
         yield url

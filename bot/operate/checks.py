@@ -17,6 +17,7 @@ from townhall.runtime.errors import SetupError
 from townhall.runtime.models.service import Models
 from townhall.runtime.models.types import ModelError
 from townhall.runtime.runtime import Runtime
+from townhall.runtime.store.choice import URL
 from townhall.runtime.store.inspect import Inspection
 
 PLATFORM_SECONDS = 30
@@ -57,6 +58,17 @@ async def port_problems(listen: str) -> list[Problem]:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         return [Problem(f"The bot cannot listen there: {why}.", "Choose another `listen` under [http].", is_fatal=True)]
     server.close()
+    return []
+
+
+async def postgres_problems(url: str) -> list[Problem]:
+    from townhall.runtime.store.postgres import PostgresDatabase, Unreachable
+
+    try:
+        await PostgresDatabase(url).examine()
+    except SetupError as error:
+        fix = f"Check the server, and {URL}." if isinstance(error, Unreachable) else ""
+        return [Problem(str(error), fix, is_fatal=True)]
     return []
 
 

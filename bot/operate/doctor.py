@@ -16,7 +16,8 @@ from townhall.runtime.adapter import Adapter, PlatformError, Problem
 from townhall.runtime.chat import Place
 from townhall.runtime.config import Config
 from townhall.runtime.secrets import Secrets
-from townhall.runtime.store.inspect import Inspection, inspect, why_unreachable
+from townhall.runtime.store.choice import URL
+from townhall.runtime.store.inspect import Inspection, inspect
 
 MOST_SPACES = 20
 Report = tuple[str, list[Problem]]
@@ -46,10 +47,9 @@ async def _reports(config: Config, secrets: Secrets) -> AsyncGenerator[Report]:
     runtime, adapters = App(config, secrets).runtime, configured_adapters(config, secrets)
     yield "Config", checks.config_problems(runtime, adapters)
     found, is_running = Inspection(), checks.is_running(config)
-    if url := secrets.get("TOWNHALL_DATABASE_URL"):
-        why, is_running = await asyncio.to_thread(why_unreachable, url), True  # another machine may be receiving
-        fix = "Check the server, and TOWNHALL_DATABASE_URL."
-        yield "PostgreSQL", [Problem(f"It cannot be reached: {why}", fix, is_fatal=True)] if why else []
+    if secrets.get(URL):
+        is_running = True  # another machine may be receiving
+        yield "PostgreSQL", await checks.postgres_problems(secrets.get(URL))
     else:
         if config.database.is_file():
             found = await asyncio.to_thread(inspect, config.database)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from townhall.runtime.chat import Place
 from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.runtime import DRAIN_SECONDS
 from townhall.runtime.store import inbox, summons
-from townhall.runtime.store.postgres import CONNECTION, PostgresDatabase
+from townhall.runtime.store.postgres import CONNECTION, PostgresDatabase, Unreachable
 from townhall.runtime.tasks import crew
 
 if TYPE_CHECKING:
@@ -80,7 +80,11 @@ class Holds:
 
     @asynccontextmanager
     async def taking(self) -> AsyncIterator[None]:
-        async with self._engine.open_async():
+        async with AsyncExitStack() as stack:
+            try:
+                await stack.enter_async_context(self._engine.open_async())
+            except procrastinate.exceptions.ConnectorException as error:
+                raise Unreachable(f"PostgreSQL gives the job engine no connection: {error.__cause__}") from None
             worker = asyncio.create_task(self._work())
             try:
                 yield

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from townhall.runtime.chat import Place
-from townhall.runtime.extras import install_command
 from townhall.runtime.store.migrate import scripts
 
 RECENT_EVENTS = 10_000
@@ -36,16 +35,3 @@ def inspect(path: Path) -> Inspection:
     except sqlite3.Error as error:
         return Inspection(str(error))
     return Inspection(spaces=tuple({place.space_key: place for place in reversed(places) if not place.is_dm}.values()))
-
-
-def why_unreachable(url: str) -> str | None:
-    """What keeps this process from a PostgreSQL database, if anything does."""
-    try:
-        import psycopg
-    except ImportError:
-        return f"it needs an extra: {install_command('postgres')}"
-    try:
-        psycopg.connect(url, connect_timeout=5).close()
-    except psycopg.Error as error:
-        return " ".join(str(error).split())
-    return None

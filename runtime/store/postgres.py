@@ -12,16 +12,18 @@ import json
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import IntLoader
 
 from townhall.runtime.errors import DataFolderBusy, SetupError
 from townhall.runtime.store import dialect
+from townhall.runtime.store.choice import URL
 from townhall.runtime.store.database import Database, Outcome, Row, Statement, Work, sql
 from townhall.runtime.store.migrate import scripts
 
@@ -39,7 +41,8 @@ CONNECTION: dict[str, Any] = {
 }
 _RACES = (errors.DeadlockDetected, errors.UniqueViolation, errors.ForeignKeyViolation)
 _FATAL = ("08", "25006", "53", "57P", "58")  # the connection; a read-only server; its resources; a shutdown; its disk
-_LOCK = "hashtextextended(?, 0)"
+_TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended(?, 0))"
+_UNLOCK = "SELECT pg_advisory_unlock(hashtextextended(?, 0))"
 
 
 class Unreachable(SetupError):
@@ -63,7 +66,7 @@ class PostgresDatabase(Database):
         self._opened = AsyncExitStack()
 
     async def open(self) -> None:
-        try:
+        with _explained():
             async with AsyncExitStack() as stack:
                 self._connection = await self._connect(stack)
                 await self._claim()
@@ -73,10 +76,14 @@ class PostgresDatabase(Database):
                     await listener.execute("LISTEN townhall")
                     stack.push_async_callback(_cancel, asyncio.create_task(self._listen(listener)))
                 self._opened = stack.pop_all()
-        except psycopg.OperationalError as error:
-            raise Unreachable(f"PostgreSQL cannot be reached: {_brief(error)}") from None
-        except psycopg.Error as error:
-            raise SetupError(f"The PostgreSQL database cannot be used: {_brief(error)}") from None
+
+    async def examine(self) -> None:
+        """Raise what `open` would, without changing the database or waiting for a running bot."""
+        with _explained():
+            async with AsyncExitStack() as stack:
+                connection = await self._connect(stack)
+                async with connection.transaction(force_rollback=True):
+                    await _migrations_done(connection)
 
     def lose(self, why: object) -> None:
         if not self.lost.is_set():
@@ -100,7 +107,7 @@ class PostgresDatabase(Database):
         pause = LOCK_POLL_SECONDS
         while True:
             for number, name in enumerate(names):
-                if await self.read(f"SELECT pg_try_advisory_lock({_LOCK})", name) == [(True,)]:
+                if await self.read(_TRY_LOCK, name) == [(True,)]:
                     return number
             await asyncio.sleep(pause := min(1.2 * pause, 1))
 
@@ -112,7 +119,7 @@ class PostgresDatabase(Database):
             yield
         finally:
             if self._is_shared and not self.lost.is_set():
-                self.send(sql(f"SELECT pg_advisory_unlock({_LOCK})", name))
+                self.send(sql(_UNLOCK, name))
 
     def send(self, *statements: Statement) -> None:
         """Write at once, without waiting."""
@@ -120,6 +127,7 @@ class PostgresDatabase(Database):
         self._start_flush()
 
     async def _connect(self, stack: AsyncExitStack) -> psycopg.AsyncConnection[Row]:
+        _check_url(self.url)
         connection = await psycopg.AsyncConnection.connect(
             self.url, autocommit=True, prepare_threshold=None, client_encoding="utf8", **CONNECTION
         )
@@ -151,10 +159,14 @@ class PostgresDatabase(Database):
             self.lose(error)
 
     async def _persist(self, batch: list[Work]) -> Sequence[Outcome]:
+        """Locks go last. A rollback does not undo them, so one before a statement that fails would be taken twice."""
+        ordered, outcomes = sorted(batch, key=_is_a_lock), list[Outcome]()
         if len(batch) > 1:
             with suppress(Exception):
-                return await self._run(batch)
-        return [await self._run_alone(work) for work in batch]
+                outcomes += await self._run(ordered)
+        outcomes = outcomes or [await self._run_alone(work) for work in ordered]
+        by_work = dict(zip(map(id, ordered), outcomes, strict=True))
+        return [by_work[id(work)] for work in batch]
 
     async def _run_alone(self, work: Work) -> Outcome:
         """Another process may come between two statements, as none can in SQLite. Then the work is tried again."""
@@ -192,18 +204,50 @@ class PostgresDatabase(Database):
         return [[next(results) for _ in work.statements] for work in batch]
 
 
+def _check_url(url: str) -> None:
+    """libpq's errors quote what it cannot read, or has taken for a host, and that is usually part of the password."""
+    with suppress(psycopg.ProgrammingError):
+        parts = conninfo_to_dict(url)
+        if not any("@" in str(parts.get(name)) for name in ("host", "port", "dbname")):
+            return
+    raise SetupError(
+        f"{URL} cannot be read. Check the options after its ?, and in the password write "
+        "@ as %40, / as %2F, % as %25 and a space as %20."
+    )
+
+
+def _is_a_lock(work: Work) -> bool:
+    return any(text in (_TRY_LOCK, _UNLOCK) for text, _ in work.statements)
+
+
 async def _rows(cursor: psycopg.AsyncClientCursor[Row]) -> list[Row]:
     return [] if cursor.rownumber is None else [tuple(map(dialect.loaded, row)) for row in await cursor.fetchall()]
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        raise Unreachable(f"PostgreSQL cannot be reached: {_brief(error)}") from None
+    except errors.InsufficientPrivilege as error:
+        raise SetupError(f"The PostgreSQL user must own the database: {_brief(error)}") from None
+    except psycopg.Error as error:
+        raise SetupError(f"The PostgreSQL database cannot be used: {_brief(error)}") from None
+
+
+async def _migrations_done(connection: psycopg.AsyncConnection[Row]) -> set[int]:
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtext('townhall migrations'))")
+    await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY)")
+    done = {number async for (number,) in await connection.execute("SELECT number FROM migrations")}
+    if done - scripts().keys():
+        raise SetupError("The database was written by a newer Townhall, and was left as it is. Upgrade Townhall.")
+    return done
+
+
 async def _migrate(connection: psycopg.AsyncConnection[Row]) -> None:
     async with connection.transaction():
-        await connection.execute("SELECT pg_advisory_xact_lock(hashtext('townhall migrations'))")
-        await connection.execute("CREATE TABLE IF NOT EXISTS migrations (number integer PRIMARY KEY)")
-        done = {number async for (number,) in await connection.execute("SELECT number FROM migrations")}
-        known = scripts()
-        if done - known.keys():
-            raise SetupError("The database was written by a newer Townhall, and was left as it is. Upgrade Townhall.")
+        done, known = await _migrations_done(connection), scripts()
         if not done:
             from procrastinate.schema import SchemaManager
 

@@ -4,12 +4,23 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import aiohttp
+import psycopg
 import pytest
 from typer.testing import CliRunner
 
 from scripts.stored_release import CONFIG, FOLDER, MADE
 from tests.cluster.fixtures import move_to_postgres
+from tests.cluster.platforms import free_address
 from townhall.bot.cli import build
+from townhall.bot.cluster.worker import Worker
+from townhall.bot.http.auth import TOKEN
+from townhall.bot.operate.checks import postgres_problems
+from townhall.bot.serve import required_adapters
+from townhall.bot.testing.chat import _DEFAULTS, Chat, _nested
+from townhall.runtime import Context, Plugin
+from townhall.runtime.config import Config
+from townhall.runtime.secrets import Secrets
 from townhall.runtime.store.choice import URL
 
 
@@ -48,6 +59,44 @@ async def test_backup_points_to_pg_dump(townhall, tmp_path):
     status, said = await townhall("backup", "copy.db", url="postgresql://townhall:hunter22@/unused")
     assert status and "pg_dump" in said and "hunter22" not in said
     assert not (tmp_path / "copy.db").exists()
+
+
+@pytest.mark.parametrize("password", ["hunter%zz22", "hunter 22", "pass@hunter22", "pass/hunter22"])
+async def test_a_password_that_spoils_the_url_is_not_shown(password):
+    [problem] = await postgres_problems(f"postgresql://townhall:{password}@/unused")
+    assert "%40" in problem.what and "hunter" not in problem.what
+
+
+async def test_the_doctor_finds_a_user_who_may_make_no_tables_and_makes_none_itself(postgres):
+    url = postgres.new_database()
+    assert await postgres_problems(url) == []
+    with psycopg.connect(url, autocommit=True) as connection:
+        assert not connection.execute("SELECT FROM pg_tables WHERE schemaname = 'public'").rowcount
+        connection.execute("CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    [problem] = await postgres_problems(url.replace("townhall@", "guest@"))
+    assert "must own the database" in problem.what
+
+
+async def test_a_worker_with_no_platform_runs_schedules_and_serves_only_its_health(tmp_path, url):
+    plugin, has_fired = Plugin("clock"), asyncio.Event()
+
+    @plugin.job()
+    async def tick(ctx: Context) -> None:
+        has_fired.set()
+
+    @plugin.init
+    async def wind(ctx: Context) -> None:
+        await ctx.jobs.schedule(tick, "tick", at=ctx.now)
+
+    config = Config.model_validate(_nested({"data_dir": tmp_path, "http.listen": free_address(), **_DEFAULTS}))
+    secrets, listen = Secrets({URL: url, TOKEN: "a-token"}), free_address()
+    parts = {"plugins": [plugin], "providers": {"scripted": Chat(tmp_path).models}, "listen": listen}
+    async with (
+        Worker(config, secrets, required_adapters(config, secrets), **parts).serving(),
+        aiohttp.ClientSession(f"http://{listen}", headers={"Authorization": "Bearer a-token"}) as client,
+    ):
+        await asyncio.wait_for(has_fired.wait(), 20)
+        assert [(await client.get(path)).status for path in ("/healthz", "/metrics", "/v1/runs")] == [200, 200, 404]
 
 
 async def test_a_worker_needs_postgres(townhall):

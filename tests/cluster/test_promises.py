@@ -6,9 +6,12 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 
+from tests.cluster.town import HTTP_TOKEN
 from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.embedding import Question, Townhall
+from townhall.bot.http.server import application
 from townhall.runtime import Context, Plugin
 from townhall.runtime.cluster import holds, mirror
 from townhall.runtime.models.budget import OverBudget
@@ -122,6 +125,44 @@ async def test_a_chats_buttons_and_stop_reach_a_run_that_the_http_api_began(town
     await town.sees("not writing anything for you", town.general)
     await town.say(town.mod, "/stop")
     assert (await run).is_aborted
+
+
+async def test_any_receiver_waits_for_and_aborts_a_run_of_the_http_api(town):
+    answers = asyncio.Queue()
+    town.model.respond = lambda request: answers.get()
+    await town.start()
+    one, other = (
+        TestClient(TestServer(application(each.runtime)), headers={"Authorization": f"Bearer {HTTP_TOKEN}"})
+        for each in (town.app, await town.add(Receiver))
+    )
+
+    async def call(client, method, path, **how):
+        return await (await client.request(method, f"/v1/runs{path}", **how)).json()
+
+    async with one, other:
+        first = (await call(one, "POST", "", json={"text": "hello"}))["id"]
+        assert await call(other, "GET", f"/{first}?wait=0") == {"status": "timeout"}
+        answers.put_nowait("Hello.")
+        assert (await call(other, "GET", f"/{first}"))["text"] == "Hello."
+        second = (await call(one, "POST", "", json={"text": "hello"}))["id"]
+        assert await call(other, "POST", f"/{second}/abort") == {"aborted": True}
+        assert (await call(other, "GET", f"/{second}"))["error"] == "aborted"
+
+
+async def test_a_lock_is_freed_though_a_write_failed_beside_it(town):
+    await town.start()
+    one, other = (worker.db for worker in town.workers)
+
+    async def use(db):
+        async with db.exclusive("session"):
+            pass
+
+    async def fail():
+        with pytest.raises(Exception, match="division by zero"):
+            await one.write(sql("SELECT 1 / count(*) FROM ledger"))
+
+    await asyncio.gather(use(one), fail())
+    await asyncio.wait_for(use(other), 5)
 
 
 async def test_a_dead_processs_runs_are_not_waited_for(town, monkeypatch):

@@ -1,6 +1,7 @@
 """Webhooks and shards, on the real SDKs: in a lone process, and spread over receivers."""
 
 import json
+import threading
 from contextlib import AsyncExitStack
 
 import pytest
@@ -136,6 +137,8 @@ async def test_receivers_share_the_shards_and_a_spare_reads_back_the_share_that_
     await stage.until(lambda: stage.copies(1, missed))
     assert (stage.copies(1, missed), stage.copies(51, heard)) == (1, 1)
     assert [shard.identifies for shard in chat.shards] == [1, 1, 2, 2]
+    await stage.stop()
+    await stage.until(lambda: not any("handler:shard-3" in thread.name for thread in threading.enumerate()))
 
 
 @pytest.mark.platforms("discord")

@@ -7,12 +7,15 @@ from copy import copy, deepcopy
 
 from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.cluster.worker import Worker
+from townhall.bot.http.auth import TOKEN
 from townhall.bot.testing.chat import _DEFAULTS, Chat, _nested
 from townhall.bot.testing.platform import MemoryPlatform
 from townhall.runtime.cluster.agent import ClusterAgent
 from townhall.runtime.config import Config
 from townhall.runtime.secrets import Secrets
 from townhall.runtime.store.choice import URL
+
+HTTP_TOKEN = "a-token-for-tests"
 
 
 class Connected(MemoryPlatform):
@@ -39,7 +42,7 @@ class Town(Chat):
         config = Config.model_validate(_nested({"data_dir": self._folder, **deepcopy(_DEFAULTS), **self._config}))
         member = role(
             config,
-            Secrets({URL: self._url}),
+            Secrets({URL: self._url, TOKEN: HTTP_TOKEN}),
             [copy(self.platform)],
             plugins=self._plugins,
             providers={"scripted": self.models},
