@@ -78,13 +78,13 @@ class Children:
 async def subagent(ctx: Ctx, action: Literal["spawn", "list", "steer", "kill"], text: str = "", number: int = 0) -> str:
     """Spawn a background agent on the task in text; its result is posted here later. Or list, steer or kill one."""
     # Others' words are in the prompt, so asking never uses a moderator's right.
-    return await _spawn(ctx, text) if action == "spawn" else _control(ctx, action, number, text, is_moderator=False)
+    return await _spawn(ctx, text) if action == "spawn" else await _control(ctx, action, number, text)
 
 
 @plugin.command(answer="quiet")
 async def subagents(ctx: Ctx, action: Action = "list", number: int = 0, text: str = "") -> str:
     """List the background agents here, or steer or kill one of yours."""
-    return _control(ctx, action, number, text, is_moderator=action == "kill" and await ctx.has(Right.MODERATE))
+    return await _control(ctx, action, number, text, is_moderator=action == "kill" and await ctx.has(Right.MODERATE))
 
 
 @plugin.hook("before_prompt_build", when=lambda ctx: ctx.platform.is_connected)
@@ -128,8 +128,20 @@ def _start(ctx: Ctx, task: Task) -> None:
     ctx.spawn(_see_through(ctx, child, task))
 
 
-def _control(ctx: Ctx, action: Action, number: int, text: str, *, is_moderator: bool) -> str:
-    here = [child for child in ctx.state(Children).running if child.place == ctx.place]
+async def _here(ctx: Ctx) -> list[Child]:
+    """In a cluster, one that another worker runs is known by the job that watches it."""
+    watched = (
+        Child(job.place, job.arguments["task"]["number"], job.member, job.arguments["task"]["text"])
+        for job in await ctx.jobs.pending()
+        if job.member and job.place == ctx.place
+    )
+    here = {child.number: child for child in watched if ctx.agent.runs(child.session)}
+    here |= {child.number: child for child in ctx.state(Children).running if child.place == ctx.place}
+    return [here[number] for number in sorted(here)]
+
+
+async def _control(ctx: Ctx, action: Action, number: int, text: str, *, is_moderator: bool = False) -> str:
+    here = await _here(ctx)
     if action == "list":
         lines = [
             fixed("- **{n}** for {name}: {task}", n=c.number, name=c.asker, task=shorten(c.task, 100)) for c in here

@@ -13,6 +13,7 @@ from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.embedding import Question, Townhall
 from townhall.bot.http.server import application
 from townhall.runtime import Context, Plugin
+from townhall.runtime.agent.run import RunRequest
 from townhall.runtime.cluster import holds, mirror
 from townhall.runtime.models.budget import OverBudget
 from townhall.runtime.models.types import Payer, Usage
@@ -147,6 +148,19 @@ async def test_any_receiver_waits_for_and_aborts_a_run_of_the_http_api(town):
         second = (await call(one, "POST", "", json={"text": "hello"}))["id"]
         assert await call(other, "POST", f"/{second}/abort") == {"aborted": True}
         assert (await call(other, "GET", f"/{second}"))["error"] == "aborted"
+
+
+async def test_a_subagent_in_another_process_is_listed_and_killed(town):
+    hang(town)
+    await town.start(config={"plugins.subagents.enabled": True})
+    here, (holder, other) = await town.place_on(town.workers[0]), town.workers
+    town.model.will_call("subagent", action="spawn", text="think slowly")
+    await other.agent.submit(RunRequest(here, town.ana, "delegate"))
+    await town.until(lambda: len(holder.agent.runs()) == 1 and not holder.agent.runs(here.key))
+    await town.say(town.ana, "/subagents", here)
+    await town.sees("think slowly", here)
+    await town.say(town.ana, "/subagents kill 1", here)
+    await town.sees("Subagent 1 was stopped", here)
 
 
 async def test_a_lock_is_freed_though_a_write_failed_beside_it(town):

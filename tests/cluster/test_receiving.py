@@ -1,5 +1,6 @@
 """Webhooks and shards, on the real SDKs: in a lone process, and spread over receivers."""
 
+import asyncio
 import json
 import threading
 from contextlib import AsyncExitStack
@@ -8,6 +9,7 @@ import pytest
 
 from tests.cluster.platforms import AT_SCALE, PUBLIC_URL, free_address
 from tests.loopback.stage import FAKES, open_stage
+from townhall.adapters.discord.shards import ShardClient
 from townhall.bot.cluster.receiver import Receiver
 from townhall.bot.cluster.worker import Worker
 from townhall.bot.config import load_config
@@ -137,8 +139,18 @@ async def test_receivers_share_the_shards_and_a_spare_reads_back_the_share_that_
     await stage.until(lambda: stage.copies(1, missed))
     assert (stage.copies(1, missed), stage.copies(51, heard)) == (1, 1)
     assert [shard.identifies for shard in chat.shards] == [1, 1, 2, 2]
+
+
+@pytest.mark.platforms("discord")
+async def test_a_shard_that_is_closed_while_it_identifies_leaves_no_heartbeat(stage, monkeypatch):
+    def heartbeats():
+        return [thread for thread in threading.enumerate() if "keep-alive-handler" in thread.name]
+
+    monkeypatch.setattr(ShardClient, "before_identify_hook", lambda *_, **__: asyncio.Future())
+    await stage.start(wait=False)
+    await stage.until(lambda: len(heartbeats()) == 4)
     await stage.stop()
-    await stage.until(lambda: not any("handler:shard-3" in thread.name for thread in threading.enumerate()))
+    await stage.until(lambda: not heartbeats(), "their end", 3)
 
 
 @pytest.mark.platforms("discord")
