@@ -39,10 +39,10 @@ async def times_in(world: World, features: Collection[str]) -> dict[str, Times]:
 
 
 async def run(parts: Collection[str]) -> None:
-    small = await times_in(SMALL, {feature for part in parts for feature in PARTS[part][2]})
     rows = []
     for part in parts:
         size, counted, features = PARTS[part]
+        small = await times_in(SMALL, features)  # anew for each part, since a machine's speed drifts within minutes
         large = await times_in(replace(SMALL, **{part: size}), features)
         rows.append([f"**{getattr(SMALL, part):,} → {size:,} {counted}**", *[""] * len(COLUMNS)])
         for feature in features:
