@@ -1,8 +1,8 @@
 """Load of each SDK only what is used. The rest would cost more time and memory than the whole bot.
 
 Nothing is taken away: what was put off is imported when it is asked for. But an SDK's inner modules may import
-only in the order that the SDK gives them, so this is for a process that runs no code but ours: the command line, with
-only the bundled plugins.
+only in the order that the SDK gives them, so this is for a process in which only we use the SDKs: the command line,
+unless one of the operator's plugins might import them.
 """
 
 from __future__ import annotations

@@ -31,7 +31,7 @@ def launch(
 ) -> T:
     from townhall.bot.config import load_config, load_secrets
     from townhall.bot.lean_imports import put_off_sdks
-    from townhall.bot.loader import has_outside_plugins
+    from townhall.bot.loader import may_import_an_sdk
     from townhall.bot.logs import set_up_logging
 
     if sys.platform == "win32":
@@ -41,7 +41,7 @@ def launch(
 
     with worded_errors():
         set_up_logging(secrets := load_secrets(path), level, as_json=json_logs)
-        if not has_outside_plugins(config := load_config(path)):
+        if not may_import_an_sdk(config := load_config(path)):
             put_off_sdks()
         return run(main(config, secrets))
 

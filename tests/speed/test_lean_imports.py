@@ -93,9 +93,13 @@ def test_modules_that_import_only_in_one_order_are_given_it(shop, tmp_path):
     assert saw == "red"
 
 
-@pytest.mark.parametrize(("config", "is_lean"), [("", True), ("plugin_files = ['mine.py']", False)])
-def test_a_plugin_of_the_operators_gets_the_sdks_as_they_are(tmp_path, config, is_lean):
-    (tmp_path / "townhall.toml").write_text(config)
+@pytest.mark.parametrize(
+    ("plugin", "is_lean"),
+    [("import os.path\nfrom townhall.runtime import Plugin", True), ("def later():\n  from any.thing import x", False)],
+)
+def test_a_plugin_that_might_use_the_sdks_gets_them_as_they_are(tmp_path, plugin, is_lean):
+    (tmp_path / "townhall.toml").write_text("plugin_files = ['mine.py']")
+    (tmp_path / "mine.py").write_text(plugin)
     script = """
 import sys
 from townhall.bot.cli.common import launch
