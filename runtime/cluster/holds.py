@@ -47,7 +47,8 @@ def is_session(lane: str) -> bool:
 def call_for(db: PostgresDatabase, lanes: Iterable[str], *, for_jobs: bool = False) -> None:
     """Wake each lane's holder, or have a worker take it."""
     for lane in lanes:
-        db.send(summons.summon(lane), *db.announcement("lane", lane, for_jobs))
+        platform = lane.removeprefix(_SESSION).partition("/")[0]
+        db.send(summons.summon(lane, platform), *db.announcement("lane", lane, for_jobs))
 
 
 @dataclass(slots=True)
@@ -74,7 +75,7 @@ class Holds:
             conninfo=db.url, kwargs=CONNECTION, min_size=1, max_size=3, timeout=3
         )
         self._engine = procrastinate.App(connector=connector)
-        self._manager = self._engine.job_manager = _Manager(connector, runtime, db, agent)
+        self._manager = self._engine.job_manager = _Manager(connector, db, agent)
         self._engine.task(name=summons.TASK, pass_context=True)(self._hold)
         db.on_announcement("lane", self._wake)
 
@@ -105,8 +106,8 @@ class Holds:
             for job in await manager.get_stalled_jobs(seconds_since_heartbeat=SILENCE_SECONDS):
                 if job.worker_id is None:
                     await manager.finish_job(job, Status.FAILED, delete_job=True)
-            due, _ = await runtime.scheduler.due(runtime.clock.time())
-            lanes = {job.place.space_key for job in due} | {*await summons.unattended(self._db, [*runtime.adapters])}
+            due = await summons.with_jobs_due(self._db, runtime.scheduler.plugins, runtime.clock.time())
+            lanes = {*due, *await summons.unattended(self._db)}
             call_for(self._db, lanes, for_jobs=True)
             for lane in lanes:
                 self._wake(lane, True)
@@ -115,6 +116,7 @@ class Holds:
     async def _work(self) -> None:
         try:
             await self._engine.run_worker_async(
+                queues=self._runtime.scheduler.platforms,
                 concurrency=MOST_HELD,
                 delete_jobs="always",
                 fetch_job_polling_interval=0.25,
@@ -189,11 +191,9 @@ class Holds:
 class _Manager(JobManager):
     """Ties Procrastinate's bookkeeping to ours."""
 
-    def __init__(
-        self, connector: procrastinate.BaseConnector, runtime: Runtime, db: PostgresDatabase, agent: ClusterAgent
-    ) -> None:
+    def __init__(self, connector: procrastinate.BaseConnector, db: PostgresDatabase, agent: ClusterAgent) -> None:
         super().__init__(connector)
-        self._runtime, self._db, self._agent = runtime, db, agent
+        self._db, self._agent = db, agent
         self.worker = 0
 
     async def register_worker(self) -> int:
@@ -217,6 +217,6 @@ class _Manager(JobManager):
         try:
             await super().finish_job(job, status, delete_job)
             if status != Status.FAILED:  # an event may have come while the lane was being let go
-                call_for(self._db, await summons.unattended(self._db, [*self._runtime.adapters], job.lock))
+                call_for(self._db, await summons.unattended(self._db, job.lock))
         except Exception as error:  # a job that is left as running would keep its lane locked
             self._db.lose(error)

@@ -59,18 +59,22 @@ class Scheduler:
         busy = set(self._running)  # a job that ends during the read may still be among its rows
         if not self.is_on:
             return LONGEST_SLEEP
-        due, later = await self.due(now, space)
+        due, later = await table.due(runtime.db, self.platforms, self.plugins, now, space)
         for job in due:
             if _name(job) not in busy and _name(job) not in self._running:
                 self._running.add(_name(job))
                 runtime.tasks.spawn(self._run(job))
         return LONGEST_SLEEP if later is None else min(later - now, LONGEST_SLEEP)
 
-    async def due(self, now: float, space: str | None = None) -> tuple[list[ScheduledJob], float | None]:
-        """The jobs that this process could run now, and the time of the next one."""
-        runtime = self._runtime
-        started = [name for name in runtime.plugins.loaded if name not in runtime.plugins.problems]
-        return await table.due(runtime.db, [NOWHERE.platform, *runtime.adapters], started, now, space)
+    @property
+    def plugins(self) -> list[str]:
+        """Those whose jobs can run."""
+        return [name for name in self._runtime.plugins.loaded if name not in self._runtime.plugins.problems]
+
+    @property
+    def platforms(self) -> list[str]:
+        """Those whose jobs can run."""
+        return [NOWHERE.platform, *self._runtime.adapters]
 
     async def _run(self, job: ScheduledJob) -> None:
         try:

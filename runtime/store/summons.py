@@ -8,14 +8,17 @@ from townhall.runtime.store.inbox import LANE
 TASK = "hold"
 
 
-def summon(lane: str) -> Statement:
-    """Procrastinate's own `defer` would queue a job behind the holder's, and raise if one is waiting already."""
+def summon(lane: str, platform: str) -> Statement:
+    """Procrastinate's own `defer` would queue a job behind the holder's, and raise if one is waiting already.
+
+    Each platform has a queue, so that a worker without its token takes nothing that it could not answer.
+    """
     return sql(
         "INSERT INTO procrastinate_jobs (queue_name, task_name, lock, queueing_lock, args) "
-        f"SELECT 'default', '{TASK}', ?, ?, jsonb_build_object('lane', CAST(? AS text)) "
+        f"SELECT ?, '{TASK}', ?, ?, jsonb_build_object('lane', CAST(? AS text)) "
         "WHERE NOT EXISTS (SELECT 1 FROM procrastinate_jobs WHERE lock = ? AND status = 'doing') "
         "ON CONFLICT DO NOTHING",
-        *[lane] * 4,
+        *(platform, *[lane] * 4),
     )
 
 
@@ -32,11 +35,16 @@ def prune_disconnected(but: int) -> Statement:
     )
 
 
-async def unattended(db: Database, platforms: list[str], lane: str | None = None) -> list[str]:
+async def unattended(db: Database, lane: str | None = None) -> list[str]:
     """The lanes with an event that no running job has taken up."""
     rows = await db.read(
-        f"SELECT DISTINCT {LANE} FROM inbox WHERE event IS NOT NULL AND platform = ANY (?) "
-        f"AND {LANE} = coalesce(?, {LANE}) AND NOT EXISTS (SELECT 1 FROM procrastinate_jobs j WHERE j.id = holder)",
-        *(platforms, lane),
+        f"SELECT DISTINCT {LANE} FROM inbox WHERE event IS NOT NULL AND {LANE} = coalesce(?, {LANE}) "
+        "AND NOT EXISTS (SELECT 1 FROM procrastinate_jobs j WHERE j.id = holder)",
+        lane,
     )
     return [found for (found,) in rows]
+
+
+async def with_jobs_due(db: Database, plugins: list[str], now: float) -> list[str]:
+    rows = await db.read("SELECT DISTINCT space FROM jobs WHERE due <= ? AND plugin = ANY (?)", now, plugins)
+    return [space for (space,) in rows]

@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from tests.cluster.town import HTTP_TOKEN
 from townhall.bot.cluster.receiver import Receiver
+from townhall.bot.cluster.worker import Worker
 from townhall.bot.embedding import Question, Townhall
 from townhall.bot.http.server import application
 from townhall.runtime import Context, Plugin
@@ -206,6 +207,17 @@ async def test_a_worker_that_was_declared_dead_cannot_commit_its_reply(town):
     answers.put_nowait("Fresh.")
     await town.sees("Fresh.", here)
     assert town.platform.ever_shown == ["Fresh."]
+
+
+async def test_a_worker_that_lacks_a_platforms_token_leaves_its_events_to_others(town):
+    await town.start()
+    for worker in town.workers:
+        await town.remove(worker)
+    unfit = await town.add(Worker, has_token=False)
+    await town.say(town.ana, "@bot hello")
+    await unfit.db.read("SELECT pg_sleep(0.3)")  # time to take it
+    await town.add(Worker)
+    await town.sees("OK.", town.general)
 
 
 async def test_a_setting_applies_in_every_process(town):

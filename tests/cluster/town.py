@@ -38,12 +38,12 @@ class Town(Chat):
         self.app = await self.add(Receiver)
         self.workers = [await self.add(Worker) for _ in range(2)]
 
-    async def add(self, role):
+    async def add(self, role, *, has_token=True):
         config = Config.model_validate(_nested({"data_dir": self._folder, **deepcopy(_DEFAULTS), **self._config}))
         member = role(
             config,
             Secrets({URL: self._url, TOKEN: HTTP_TOKEN}),
-            [copy(self.platform)],
+            [copy(self.platform)] if has_token else [],
             plugins=self._plugins,
             providers={"scripted": self.models},
         )
