@@ -16,6 +16,7 @@ from townhall.runtime.cluster.budget import ClusterBudget
 from townhall.runtime.cluster.holds import BEAT_SECONDS, SILENCE_SECONDS
 from townhall.runtime.cluster.relay import Relay
 from townhall.runtime.config import Config
+from townhall.runtime.errors import DataFolderBusy
 from townhall.runtime.secrets import Secrets
 from townhall.runtime.store.choice import postgres_url
 from townhall.runtime.store.database import sql
@@ -96,10 +97,10 @@ async def keep_serving(role: Callable[..., ClusterMember], config: Config, secre
                 if app.db.lost.is_set():
                     log.warning("%s. Starting over.", app.db.problem)
                     await app.runtime.tasks.cancel()
-        except Unreachable as error:
+        except (Unreachable, DataFolderBusy) as error:  # a one-off command may get in first after an outage
             if not has_run:
                 raise
             if told != (told := str(error)):
-                log.warning("%s. Waiting for it.", error)
+                log.warning("%s. Waiting for it.", told.rstrip("."))
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), BEAT_SECONDS)
