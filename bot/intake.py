@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -23,7 +24,7 @@ from townhall.runtime.tasks import Lanes
 log = logging.getLogger(__name__)
 
 LONGEST_MESSAGE = 200_000
-IN_MEMORY = 200  # of one place's waiting events; the rest wait as their receipts
+IN_MEMORY = 200  # of one place's waiting events; the rest wait on disk, and are read back as many at a time
 MOST_TRIES = 3
 ALONE_SECONDS = 10
 
@@ -34,7 +35,7 @@ class Intake:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher | None = None) -> None:
         self._runtime, self._dispatcher = runtime, dispatcher or Dispatcher(runtime)
         self.access = Access(runtime)
-        self._lanes: Lanes[Received | int] = Lanes(runtime.tasks, self._handle)
+        self._lanes: Lanes[Received | array[int]] = Lanes(runtime.tasks, self._handle)
         self._held: list[tuple[str, int]] | None = None
 
     @property
@@ -79,13 +80,14 @@ class Intake:
         db = self._runtime.db
         for receipt in suspects:
             await db.write(inbox.count_try(receipt))
-            self._runtime.tasks.spawn(self._handle(receipt))
+            for received in await inbox.load(db, [receipt]):
+                self._runtime.tasks.spawn(self._dispatcher.handle(received))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._runtime.tasks.idle(), ALONE_SECONDS)
         await db.write(*map(inbox.count_try, unfinished))
         held, self._held = self._held or [], None
         for place, receipt in held:
-            self._lanes.put(place, receipt)
+            self._leave_on_disk(place, receipt)
 
     async def _set_aside(self, received: Received) -> None:
         event = received.event
@@ -117,12 +119,28 @@ class Intake:
             self._runtime.tasks.spawn(self._dispatcher.handle(received))
         elif self._held is not None:
             self._held.append((place, received.receipt))
+        elif self._lanes.length(place) < IN_MEMORY and self._open_page(place) is None:
+            self._lanes.put(place, received)
         else:
-            self._lanes.put(place, received if self._lanes.length(place) < IN_MEMORY else received.receipt)
+            self._leave_on_disk(place, received.receipt)
 
-    async def _handle(self, waiting: Received | int) -> None:
-        received = await inbox.load(self._runtime.db, waiting) if isinstance(waiting, int) else waiting
-        if received and isinstance(received.event, CommandCall | ButtonPress):
-            self._route(received)
-        elif received:
-            await self._dispatcher.handle(received)
+    def _leave_on_disk(self, place: str, receipt: int) -> None:
+        page = self._open_page(place)
+        if page is not None and len(page) < IN_MEMORY:
+            page.append(receipt)
+        else:
+            self._lanes.put(place, array("q", [receipt]))
+
+    def _open_page(self, place: str) -> array[int] | None:
+        """The receipts at the end of a place's lane, unless they are being read already."""
+        last = self._lanes.last(place) if self._lanes.length(place) > 1 else None
+        return last if isinstance(last, array) else None
+
+    async def _handle(self, waiting: Received | array[int]) -> None:
+        if isinstance(waiting, array):
+            if page := await inbox.load(self._runtime.db, waiting):
+                self._lanes.put_next(page[0].event.place.key, page)
+        elif isinstance(waiting.event, CommandCall | ButtonPress):
+            self._route(waiting)
+        else:
+            await self._dispatcher.handle(waiting)

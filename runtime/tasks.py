@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
@@ -79,6 +79,14 @@ class Lanes(Generic[T]):
             self._lanes[key] = deque()
             self._tasks.spawn(self._drain(key))
         self._lanes[key].append(item)
+
+    def put_next(self, key: str, items: Sequence[T]) -> None:
+        """From the handler: these come straight after the item in hand."""
+        lane = self._lanes[key]
+        lane.extendleft([*reversed(items), lane.popleft()])
+
+    def last(self, key: str) -> T:
+        return self._lanes[key][-1]
 
     def items(self, key: str) -> tuple[T, ...]:
         """The item being handled, then those that wait."""

@@ -56,7 +56,7 @@ class Taker(Intake):
             await self._set_going(lane, received)
             for _ in range(10 * ALONE_SECONDS):
                 await asyncio.sleep(0.1)
-                if not await inbox.load(self._runtime.db, received.receipt):
+                if not await inbox.load(self._runtime.db, [received.receipt]):
                     return
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter
 
 from townhall.runtime.chat import Event, Message
 from townhall.runtime.store import messages
-from townhall.runtime.store.database import Database, Row, Statement, sql
+from townhall.runtime.store.database import Database, Row, Statement, marks, sql
 
 PAGE = 500
 LANE = "coalesce(lane, space)"
@@ -56,9 +56,9 @@ async def pending(db: Database, platform: str) -> AsyncIterator[Received]:
         after = rows[-1][0]
 
 
-async def load(db: Database, receipt: int) -> Received | None:
-    rows = await db.read(f"{_PENDING} AND id = ?", receipt)
-    return _received(rows[0]) if rows else None
+async def load(db: Database, receipts: Sequence[int]) -> list[Received]:
+    """Those that are still to be handled, oldest first."""
+    return [_received(row) for row in await db.read(f"{_PENDING} AND id IN ({marks(receipts)}) ORDER BY id", *receipts)]
 
 
 async def take(db: Database, lane: str, holder: int) -> AsyncIterator[Received]:
