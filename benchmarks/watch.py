@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 import psutil
 
 from tests.loopback.platform import Call
 from tests.loopback.stage import Stage
+from townhall.runtime import File
 
 PATIENCE = 90
 
@@ -30,10 +31,10 @@ class Screen:
             await happening
             return await shown
 
-    async def ask(self, channel: int, user: int, *, dm: bool = False) -> float:
+    async def ask(self, channel: int, user: int, *, dm: bool = False, files: Sequence[File] = ()) -> float:
         """The seconds from a question to the end of its reply."""
         marker, started = self._marker(), time.monotonic()
-        asking = self.chat.say(channel, user, f"hi {marker}", dm=dm, mention=not dm)
+        asking = self.chat.say(channel, user, f"hi {marker}", dm=dm, mention=not dm, files=files)
         return (await self.answer_to(asking, channel, marker)).t - started
 
     def _see(self, call: Call) -> None:

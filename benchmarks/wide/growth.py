@@ -13,6 +13,7 @@ from benchmarks.wide.interfaces import (
     REPLY,
     SEARCHING,
     START,
+    TO_A_PHOTO,
     UNANSWERED,
     Interfaces,
     Times,
@@ -24,6 +25,7 @@ COLUMNS = ("Discord", "Slack", "Telegram", "Terminal", "CLI", "HTTP", "Python")
 _ON_STORED_DATA = (*(f"/{name}" for name in COMMANDS), *SEARCHING, "GET /metrics", "townhall backup FILE")
 PARTS = {
     "words": (10_000, "words in a reply", (REPLY,)),
+    "megapixels": (12, "megapixels", (TO_A_PHOTO,)),
     "channels": (10_000, "channels", (START, REPLY, UNANSWERED, "/status")),
     "messages": (1_000_000, "stored messages", (START, REPLY, IN_A_GROUP, UNANSWERED, *_ON_STORED_DATA)),
     "blocked": (5000, "blocked words", (START, REPLY, UNANSWERED, "townhall moderate FILE")),

@@ -27,7 +27,7 @@ Act = Callable[[], Awaitable[object]]
 Times = dict[str, float]
 
 START, REPLY, UNANSWERED = "Start to first answer", "A reply", "An unanswered message"
-IN_A_GROUP = "A reply in the busy group"
+IN_A_GROUP, TO_A_PHOTO = "A reply in the busy group", "A reply to a photo"
 SEARCHING = ("The first /search", "Until the group is indexed", "A reply meanwhile", "A later /search")
 FIRST_SEARCH, INDEXING, WHILE_INDEXING, LATER_SEARCH = SEARCHING
 COMMANDS: dict[str, dict[str, Any]] = {
@@ -37,12 +37,16 @@ COMMANDS: dict[str, dict[str, Any]] = {
     "why": {},
     "new": {},
     "config set": {"key": "persona", "value": "librarian"},
-    "remind": {"text": "2h tea"},
+    "remind": {"when_and_what": "2h tea"},
     "memory add": {"text": "I grow tomatoes"},
     "summarize": {},
     "catchup": {},
     "note": {"member": 3, "reason": "helpful"},
+    "warn": {"member": 3, "reason": "off topic"},
+    "mute": {"member": 4, "duration": "10m"},
     "cases": {"member": 3},
+    "rules test": {"rule": "word: printer"},
+    "cron add": {"when_and_what": "every day at 9 suggest a topic"},
     "mydata export": {},
 }
 IN_THE_TERMINAL = ("help", "status", "spend", "config set", "remind", "memory add")
@@ -111,6 +115,7 @@ class Interfaces:
             {
                 REPLY: lambda: screen.ask(user := next(self._numbers), user, dm=True),
                 IN_A_GROUP: partial(screen.ask, GROUP, 2),
+                TO_A_PHOTO: lambda: screen.ask(user := next(self._numbers), user, dm=True, files=[self._world.photo]),
                 **{f"/{name}": partial(_command, screen, name, options) for name, options in COMMANDS.items()},
             }
         )

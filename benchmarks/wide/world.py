@@ -8,13 +8,18 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from tests.loopback.anthropic import MARKER, echo_last_turn
 from tests.loopback.stage import Stage
+from tests.media.samples import saved
+from townhall.runtime import File
 from townhall.runtime.store.sqlite import SqliteDatabase
 
 GROUP = 1
@@ -59,11 +64,18 @@ def _word(number: int) -> str:
 @dataclass(frozen=True)
 class World:
     words: int = 100
+    megapixels: int = 1
     channels: int = 10
     messages: int = 1000
     blocked: int = 10
     plugins: int = 1
     lines: int = 1000
+
+    @cached_property
+    def photo(self) -> File:
+        side = int(1000 * self.megapixels**0.5)
+        grain = Image.effect_noise((side, side), 10).convert("RGB")
+        return File("photo.jpg", "image/jpeg", saved(grain, "JPEG"))
 
     async def build(self, stage: Stage) -> dict[str, Any]:
         """Put the data and files in place, and return the config."""
