@@ -23,7 +23,8 @@ def logging_as_it_was():
     handlers = logging.root.handlers[:]
     yield
     logging.root.handlers[:] = handlers
-    logging.getLogger("townhall").setLevel(logging.NOTSET)
+    for name in ("townhall", "townhall.runtime.models"):
+        logging.getLogger(name).setLevel(logging.NOTSET)
     logging.captureWarnings(False)
 
 

@@ -4,7 +4,6 @@ import io
 import re
 from dataclasses import replace
 from datetime import timedelta
-from unittest.mock import AsyncMock
 
 import pytest
 
@@ -203,7 +202,7 @@ async def test_a_decision_that_a_stop_cut_short_is_finished_at_the_next_start(ch
     visitor = await town.visitor(chat.mod)
     with monkeypatch.context() as patch:
         patch.setattr("townhall.bot.dashboard.queue.PATIENCE_SECONDS", 0)
-        patch.setattr(chat.runtime.scheduler, "due", AsyncMock(return_value=([], None)))
+        patch.setattr(chat.runtime.scheduler, "is_on", False)
         assert "Still working on it" in await visitor.press(f"{HERE}/queue", "Ban for spam")
     assert chat.platform.actions == []
     await town.start()
