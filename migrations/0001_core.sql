@@ -1,18 +1,23 @@
 -- Times are Unix seconds. A place, channel or space is the key that `Place` gives it.
 
 -- A handled event keeps its key, without the event, so that a redelivery is recognised.
+-- In a cluster, `holder` is the job that has taken an event up, and `lane` the session that it was passed on to.
 CREATE TABLE inbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     key TEXT NOT NULL UNIQUE,
     platform TEXT NOT NULL,
+    space TEXT NOT NULL,
     place TEXT NOT NULL,
     event TEXT,
     tries INTEGER NOT NULL DEFAULT 1,
     received REAL NOT NULL,
     trace TEXT,
-    ran INTEGER NOT NULL DEFAULT 0
+    ran INTEGER NOT NULL DEFAULT 0,
+    holder INTEGER,
+    lane TEXT
 );
-CREATE INDEX inbox_runs ON inbox (id) WHERE ran = 1;
+CREATE INDEX inbox_by_place ON inbox (place, id);
+CREATE INDEX inbox_runs ON inbox (space, id) WHERE ran = 1;
 CREATE INDEX inbox_pending ON inbox (id) WHERE event IS NOT NULL;
 
 CREATE TABLE messages (
@@ -31,14 +36,18 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_place ON messages (place, time);
 CREATE INDEX messages_by_author ON messages (author, space, time);
+CREATE INDEX messages_by_handle ON messages (handle, space, time);
 
--- `read_to` is the time of the newest logged message that the session has been shown.
+-- `read_to` is the time of the newest logged message that the session has been shown, and `read_id` its row, since
+-- times alone can be equal.
 CREATE TABLE sessions (
     key TEXT PRIMARY KEY,
-    read_to REAL NOT NULL
+    read_to REAL NOT NULL,
+    read_id INTEGER NOT NULL DEFAULT 0
 );
 
 -- A row is either a logged message, which takes the row with it when deleted, or content blocks.
+-- `kind` is 'said', 'addition' (what a plugin put before a question) or 'summary' (of the turns that it replaced).
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session TEXT NOT NULL,
@@ -47,7 +56,8 @@ CREATE TABLE turns (
     role TEXT NOT NULL,
     message INTEGER REFERENCES messages (id) ON DELETE CASCADE,
     content TEXT,
-    time REAL NOT NULL
+    time REAL NOT NULL,
+    kind TEXT NOT NULL DEFAULT 'said'
 );
 CREATE INDEX turns_by_session ON turns (session, id);
 CREATE INDEX turns_by_message ON turns (message) WHERE message IS NOT NULL;

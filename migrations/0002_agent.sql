@@ -1,8 +1,3 @@
--- `kind` is 'said', 'addition' (what a plugin put before a question) or 'summary' (of the turns that it replaced).
-ALTER TABLE turns ADD COLUMN kind TEXT NOT NULL DEFAULT 'said';
--- The row of the newest logged message that the session has been shown. Times alone can be equal.
-ALTER TABLE sessions ADD COLUMN read_id INTEGER NOT NULL DEFAULT 0;
-
 -- The logged messages and the members whose words went into an addition or a summary.
 CREATE TABLE turn_sources (
     turn INTEGER NOT NULL REFERENCES turns (id) ON DELETE CASCADE,

@@ -1,9 +1,5 @@
--- In a cluster, one worker at a time holds a space. `holder` is the job that has taken an event up.
-ALTER TABLE inbox ADD COLUMN space TEXT NOT NULL DEFAULT '';
-ALTER TABLE inbox ADD COLUMN holder INTEGER;
-
 /* PostgreSQL alone:
-CREATE INDEX inbox_by_space ON inbox (space) WHERE event IS NOT NULL;
+CREATE INDEX inbox_by_lane ON inbox (coalesce(lane, space)) WHERE event IS NOT NULL;
 
 -- The first statement of each of a worker's commits. The row lock keeps it from being declared dead half way through.
 CREATE FUNCTION require_worker(worker bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
