@@ -31,7 +31,7 @@ async def sweep(runtime: Runtime) -> None:
     now, days = runtime.clock.steady(), runtime.config.limits.retention_days
     await retention.sweep(runtime.db, now, days)
     await runtime.memory.expire()
-    await retention.scrub(runtime.db)
+    await runtime.db.scrub()
     for backup in runtime.config.data_dir.glob("townhall-format-*.backup"):  # made before a migration
         if backup.stat().st_mtime < now - days * retention.DAY:
             backup.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from townhall.bot.commands.core import Ctx, plugin
 from townhall.runtime import File, MemoryFilter, Outgoing, Refused, UserError, fixed
-from townhall.runtime.store import messages, personal, retention
+from townhall.runtime.store import messages, personal
 
 PLAIN_BYTES = 4_000_000  # larger exports are compressed, to fit under the platforms' limits
 
@@ -45,7 +45,7 @@ async def erase(ctx: Ctx, who: str) -> str:
     for scope in (*dms, *(f"{dm}/*" for dm in dms)):
         await runtime.memory.provider.delete(MemoryFilter(scope_pattern=scope))
     await personal.erase(runtime.db, ctx.member, dms, ctx.now)
-    await retention.scrub(runtime.db)
+    await runtime.db.scrub()
     return fixed("Your data is erased. What you posted is still on the platform, where only you can delete it.")
 
 

@@ -33,11 +33,3 @@ async def sweep(db: Database, now: float, retention_days: float) -> None:
         *turns.expire(cutoff),
         sql("DELETE FROM items WHERE expires < ?", now),
     )
-
-
-async def scrub(db: Database) -> None:
-    """Overwrite what was deleted. Until FTS5 merges, it keeps the checksums of deleted words, in their order."""
-    if db.dialect == "sqlite":
-        for index in ("messages_index", "memories_index"):
-            await db.write(sql(f"INSERT INTO {index} ({index}) VALUES ('optimize')"))
-    await db.scrub()

@@ -13,7 +13,7 @@ import aiosqlite
 from filelock import FileLock, Timeout
 
 from townhall.runtime.errors import DataFolderBusy, SetupError
-from townhall.runtime.store.database import Database, Outcome, Work
+from townhall.runtime.store.database import Database, Outcome, Work, sql
 from townhall.runtime.store.migrate import migrate
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,9 @@ class SqliteDatabase(Database):
             raise SetupError(f"{self.path} cannot be used: {error}. If it is damaged, restore a backup.") from None
 
     async def scrub(self) -> None:
-        """Empty the write-ahead log, where deleted text lingers."""
+        """Until FTS5 merges, it keeps the checksums of deleted words, in order. The write-ahead log keeps the text."""
+        for index in ("messages_index", "memories_index"):
+            await self.write(sql(f"INSERT INTO {index} ({index}) VALUES ('optimize')"))
         await self._connection.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
 
     async def _disconnect(self) -> None:
