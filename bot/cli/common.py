@@ -20,6 +20,8 @@ T = TypeVar("T")
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", dir_okay=False, help="Instead of ./townhall.toml.")
 ]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Log more.")]
+JsonLogs = Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")]
 
 
 def launch(

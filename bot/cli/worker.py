@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from townhall.bot.cli.common import ConfigFile, launch
+from townhall.bot.cli.common import ConfigFile, JsonLogs, Verbose, launch
 
 if TYPE_CHECKING:
     from townhall.runtime.config import Config
@@ -19,8 +19,8 @@ def register(cli: typer.Typer) -> None:
     @cli.command()
     def worker(
         listen: Annotated[str | None, typer.Option(help="Serve /healthz and /metrics at this HOST:PORT.")] = None,
-        verbose: Annotated[bool, typer.Option("--verbose", help="Log more.")] = False,
-        json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
+        verbose: Verbose = False,
+        json_logs: JsonLogs = False,
         config: ConfigFile = None,
     ) -> None:
         """Answer, moderate and run jobs for a cluster on PostgreSQL. Start any number."""
