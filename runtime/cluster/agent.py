@@ -65,7 +65,7 @@ class ClusterAgent(Agent):
         parent: str,
     ) -> None:
         options = RunOptions(session=session, private=private)
-        member = _member(asker) if asker else None
+        member = Member.parse(*asker) if asker else None
         run = Run(RunRequest(Place(*place), member, options=options, parent=parent))
         run.id = run_id
         run.on_abort.append(partial(self._mirror.tell, key))
@@ -91,7 +91,7 @@ class ClusterApprovals(ToolApprovals):
     def _pose(self, key: str, question: Question) -> None:
         def hear(choice: Choice, by: Fields) -> None:
             if not question.answer.done():
-                question.answer.set_result((choice, _member(by)))
+                question.answer.set_result((choice, Member.parse(*by)))
 
         super()._pose(key, question)
         details = [*_fields(question.place, question.asker), question.is_for_moderators]
@@ -102,7 +102,7 @@ class ClusterApprovals(ToolApprovals):
             choice, by = answer.result()
             self._mirror.tell(key, choice, _named(by))
 
-        member = _member(asker) if asker else None
+        member = Member.parse(*asker) if asker else None
         self.open[key] = Question(Place(*place), member, is_for_moderators, asyncio.Future())
         self.open[key].answer.add_done_callback(pass_on)
 
@@ -112,9 +112,4 @@ def _fields(place: Place, member: Member | None) -> tuple[tuple[str, ...], Field
 
 
 def _named(member: Member) -> Fields:
-    return [member.platform, member.id, member.name]
-
-
-def _member(fields: Fields) -> Member:
-    platform, member_id, name = fields
-    return Member(platform, member_id, name)
+    return [member.key, member.name]
